@@ -1,0 +1,118 @@
+//! The cache folder: the latest bundle, the history and the flock secret.
+//!
+//! Each file is replaced by a rename, so readers need no lock. Writers hold one.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use mockingbird_schema::{Digest, History, LARGEST_BUNDLE};
+
+use crate::FlockSecret;
+use crate::files::{Access, replace_file};
+
+const BUNDLE: &str = "bundle";
+const HISTORY: &str = "history";
+const SECRET: &str = "secret";
+
+/// A file in the cache could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[error("cache file {path}: {cause}")]
+pub struct CacheError {
+    path: PathBuf,
+    cause: io::Error,
+}
+
+#[derive(Debug)]
+pub(crate) struct Cache {
+    folder: PathBuf,
+}
+
+/// The right to write, which ends when this is dropped or the process dies.
+pub(crate) struct Locked<'a> {
+    cache: &'a Cache,
+    _lock: File,
+}
+
+impl Cache {
+    pub(crate) fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    /// The stored bundle, unverified.
+    pub(crate) fn bundle(&self) -> Result<Option<Vec<u8>>, CacheError> {
+        self.read(BUNDLE)
+    }
+
+    /// The stored history, or none if it is damaged.
+    pub(crate) fn history(&self) -> Result<History, CacheError> {
+        let stored = self.read_checked(HISTORY)?;
+        Ok(stored.and_then(|bytes| toml::from_slice(&bytes).ok()).unwrap_or_default())
+    }
+
+    /// The stored secret, or none if it is damaged.
+    pub(crate) fn secret(&self) -> Result<Option<FlockSecret>, CacheError> {
+        let stored = self.read_checked(SECRET)?;
+        Ok(stored.and_then(|text| hex::FromHex::from_hex(text).ok()).map(FlockSecret))
+    }
+
+    pub(crate) fn lock(&self) -> Result<Locked<'_>, CacheError> {
+        let path = self.folder.join("lock");
+        let lock = fs::create_dir_all(&self.folder).and_then(|()| File::create(&path));
+        let lock = lock.and_then(|file| file.lock().map(|()| file));
+        Ok(Locked { cache: self, _lock: lock.map_err(|cause| CacheError { path, cause })? })
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, CacheError> {
+        let path = self.folder.join(name);
+        let mut bytes = Vec::new();
+        match File::open(&path)
+            .and_then(|file| file.take(LARGEST_BUNDLE as u64 + 1).read_to_end(&mut bytes))
+        {
+            Ok(_) => Ok(Some(bytes)),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(CacheError { path, cause }),
+        }
+    }
+
+    /// A flipped digit in an epoch would still parse, and could refuse every bundle for ever.
+    fn read_checked(&self, name: &str) -> Result<Option<Vec<u8>>, CacheError> {
+        Ok(self.read(name)?.and_then(|stored| {
+            let (first_line, body) = stored.split_at_checked(checksum(b"").len())?;
+            (first_line == checksum(body).as_bytes()).then(|| body.to_vec())
+        }))
+    }
+}
+
+impl Locked<'_> {
+    /// The bundle goes first: if the history is then lost, the bundle gives it back.
+    pub(crate) fn store(&self, bundle: &[u8], history: &History) -> Result<(), CacheError> {
+        self.write(BUNDLE, bundle)?;
+        let text = toml::to_string(history).map_err(|cause| CacheError {
+            path: self.cache.folder.join(HISTORY),
+            cause: io::Error::other(cause),
+        })?;
+        self.write_checked(HISTORY, &text)
+    }
+
+    /// The stored secret, which `fresh` becomes if there is none.
+    pub(crate) fn keep_secret(&self, fresh: FlockSecret) -> Result<FlockSecret, CacheError> {
+        match self.cache.secret()? {
+            Some(stored) => Ok(stored),
+            None => self.write_checked(SECRET, &hex::encode(fresh.0)).map(|()| fresh),
+        }
+    }
+
+    fn write_checked(&self, name: &str, text: &str) -> Result<(), CacheError> {
+        self.write(name, (checksum(text.as_bytes()) + text).as_bytes())
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<(), CacheError> {
+        let path = self.cache.folder.join(name);
+        replace_file(&path, bytes, Access::Owner).map_err(|cause| CacheError { path, cause })
+    }
+}
+
+fn checksum(body: &[u8]) -> String {
+    format!("# version 1, sha256 {}\n", Digest::of(body))
+}

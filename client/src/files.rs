@@ -1,0 +1,43 @@
+//! Crash-safe writing, which the cache and the directory server share.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// Who may read a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Only its owner.
+    Owner,
+    /// Anyone.
+    Public,
+}
+
+/// Replaces a file so that a crash or a full disk leaves the old bytes or the new, and no mix.
+///
+/// The caller must be the only writer in the folder. The temporary file has a fixed name, so
+/// that crashes cannot pile them up.
+pub fn replace_file(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
+    let temporary = path.with_file_name(".incomplete");
+    // A leftover may have looser permissions, or be open elsewhere.
+    let _ = fs::remove_file(&temporary);
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(
+        &mut options,
+        if access == Access::Owner { 0o600 } else { 0o644 },
+    );
+    let written = options.write(true).create_new(true).open(&temporary).and_then(|mut file| {
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        fs::rename(&temporary, path)
+    });
+    if written.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    written?;
+    // The rename lasts through a power cut only once the folder is synced.
+    #[cfg(unix)]
+    File::open(path.with_file_name("."))?.sync_all()?;
+    Ok(())
+}

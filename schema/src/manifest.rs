@@ -1,0 +1,218 @@
+//! The signed part of a bundle.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BundleError, Pace, UnixTime};
+
+/// What the authorities say: all of a bundle but the references and the detector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Grows with every bundle.
+    pub epoch: Epoch,
+    /// When the bundle may be used.
+    pub validity: Validity,
+    /// When the references were recorded.
+    pub collected: Collected,
+    /// The walk's parameters.
+    pub walk: WalkRules,
+    /// The trade between cost and exposure that the paces were fitted for.
+    pub level: Level,
+    /// What the directory measured, unless its traces have no timing.
+    pub estimate: Option<Estimate>,
+    /// The flock for traffic with no site named.
+    pub common_flock: FlockId,
+    /// Every listed site is in exactly one of these.
+    pub flocks: Vec<Flock>,
+    /// Outputs that a client's runtime must reproduce.
+    pub known_answers: Vec<KnownAnswer>,
+}
+
+/// A bundle's serial number.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Epoch(pub u64);
+
+impl fmt::Display for Epoch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A bundle's window of time, as in Tor's directory protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Validity {
+    /// When it was published.
+    pub valid_after: UnixTime,
+    /// When the next is expected.
+    pub fresh_until: UnixTime,
+    /// When clients stop accepting it.
+    pub valid_until: UnixTime,
+}
+
+impl Validity {
+    /// How far a client's clock may lag the authority's.
+    pub const CLOCK_SKEW: Duration = Duration::from_hours(1);
+
+    /// Checks that `now` is in the window, which `grace` lengthens.
+    pub fn check(self, now: UnixTime, grace: Duration) -> Result<(), BundleError> {
+        if now + Self::CLOCK_SKEW < self.valid_after {
+            Err(BundleError::NotYetValid { now, validity: self })
+        } else if now > self.valid_until + grace {
+            Err(BundleError::Expired { now, validity: self })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl fmt::Display for Validity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "from {} to {}", self.valid_after, self.valid_until)
+    }
+}
+
+/// When the listed sites' references were recorded. Signing them again does not move it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Collected {
+    /// The earliest.
+    pub oldest: UnixTime,
+    /// The latest.
+    pub newest: UnixTime,
+}
+
+/// The parameters of the walk. The defaults are those that the paper's authors released.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WalkRules {
+    /// The step size α for full-duplex traffic.
+    pub alpha_full_duplex: f32,
+    /// The step size α for half-duplex traffic.
+    pub alpha_half_duplex: f32,
+    /// The target is the nearest of this many references.
+    pub pool: u32,
+    /// A step that adds less than this, in scaled sizes, is a stall.
+    pub stall: f32,
+    /// The walk looks for a stall at every this many steps.
+    pub stall_check_every: u32,
+    /// At a stall, the walk ends if the detector gives the source's site less than this.
+    pub confidence: f32,
+    /// The walk ends after this many steps in any case.
+    pub most_steps: u32,
+}
+
+impl Default for WalkRules {
+    fn default() -> Self {
+        Self {
+            alpha_full_duplex: 5.0,
+            alpha_half_duplex: 7.0,
+            pool: 1,
+            stall: 2e-4,
+            stall_check_every: 10,
+            confidence: 0.01,
+            most_steps: 350,
+        }
+    }
+}
+
+/// The operator's trade between cost and exposure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Fewer extra cells, more exposure.
+    Light,
+    /// The default.
+    #[default]
+    Balanced,
+    /// More extra cells, less exposure.
+    Strong,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Light => "light",
+            Self::Balanced => "balanced",
+            Self::Strong => "strong",
+        })
+    }
+}
+
+impl FromStr for Level {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let mut levels = [Self::Light, Self::Balanced, Self::Strong].into_iter();
+        levels.find(|level| level.to_string() == name).ok_or("expected light, balanced or strong")
+    }
+}
+
+/// Cost and exposure, measured by replay on visits that were kept out of the fitting.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    /// How many visits were kept out.
+    pub visits: u32,
+    /// Recorded replay with the end signal: the figure that papers report.
+    pub recorded: Outcome,
+    /// Causal replay with the idle rule: the least flattering figure.
+    pub causal_idle: Outcome,
+}
+
+/// Cost and exposure under one replay model.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The share of visits whose site an observer names from the flock and the decisions.
+    pub site_named: f32,
+    /// What the defense costs.
+    pub cost: Cost,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Cost { extra_cells, extra_time } = self.cost;
+        let [named, cells, time] = [self.site_named, extra_cells, extra_time].map(|x| 100.0 * x);
+        write!(f, "site named {named:.1}%, extra cells {cells:.0}%, extra time {time:.0}%")
+    }
+}
+
+/// The cost of defending a set of visits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    /// Dummy cells ÷ real cells.
+    pub extra_cells: f32,
+    /// The summed times of each visit's last real cell, defended ÷ undefended, minus one.
+    pub extra_time: f32,
+}
+
+/// A flock's permanent name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FlockId(pub u32);
+
+impl fmt::Display for FlockId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Sites that share their references and their pace, and so look the same on the wire.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flock {
+    /// Stays the same from bundle to bundle.
+    pub id: FlockId,
+    /// Indexes into [`References::listings`](crate::References::listings), ascending.
+    pub members: Vec<u32>,
+    /// Absent if the directory's traces have no timing.
+    pub pace: Option<Pace>,
+}
+
+/// What the detector says of a site's first reference.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KnownAnswer {
+    /// The site, as an index into the listings.
+    pub class: u32,
+    /// The probability that the detector gives to that site.
+    pub probability: f32,
+}
