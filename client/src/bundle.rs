@@ -4,10 +4,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mockingbird_models::{Detector, DetectorError, features};
-use mockingbird_schema::{
-    BundleError, DETECTOR_BURSTS, Digest, History, Signed, Timely, Trust, UnixTime, Verified,
-};
+use mockingbird_models::{Detector, DetectorError, detector_features};
+use mockingbird_schema::{BundleError, Digest, History, Signed, Timely, Trust, UnixTime, Verified};
 
 use crate::walk::Space;
 
@@ -81,8 +79,7 @@ impl Bundle {
 
     /// The probability that the detector gives each listed site for `bursts`.
     pub fn classify(&self, bursts: &[u32]) -> Result<Vec<f32>, DetectorError> {
-        let sizes: Vec<_> = bursts.iter().take(DETECTOR_BURSTS).map(|&size| size as f32).collect();
-        self.0.detector.probabilities(&features(&sizes))
+        self.0.detector.probabilities(&detector_features(bursts))
     }
 
     pub(crate) fn loaded_detector(&self) -> &Detector {

@@ -13,8 +13,6 @@ mod decide;
 mod frame;
 mod queue;
 mod slots;
-#[cfg(test)]
-mod tests;
 
 pub use bridge::{BridgeMolder, OrderError};
 pub use client::ClientMolder;

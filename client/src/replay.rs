@@ -3,6 +3,7 @@
 //! A directory fits its paces with it, and an audit measures with it.
 
 use std::collections::VecDeque;
+use std::iter::Sum;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
@@ -203,7 +204,7 @@ impl Replayed {
         for (index, decision) in self.decisions.iter().enumerate() {
             let seconds = decision.at.as_secs_f64() as f32;
             let code = match decision.choice {
-                Choice::Go { flock, rate } => {
+                Choice::Go { flock, rate, .. } => {
                     summary[0] = flock.0 as f32;
                     summary[4] = summary[4].max(rate.into());
                     summary[5] += f32::from(rate);
@@ -241,10 +242,11 @@ pub struct Tally {
 impl Tally {
     /// Extra cells and extra time.
     pub fn cost(self) -> Cost {
-        let extra = |after: u64, before: u64| (after as f64 / before.max(1) as f64 - 1.0) as f32;
+        let extra =
+            |after: u64, before: u64| (after.max(1) as f64 / before.max(1) as f64 - 1.0) as f32;
         Cost {
             extra_cells: extra(self.frames, self.real_cells),
-            extra_time: extra(self.defended_time.0.max(1), self.recorded_time.0),
+            extra_time: extra(self.defended_time.0, self.recorded_time.0),
         }
     }
 }
@@ -255,6 +257,15 @@ impl AddAssign for Tally {
         self.frames += other.frames;
         self.recorded_time += other.recorded_time;
         self.defended_time += other.defended_time;
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), |mut total, tally| {
+            total += tally;
+            total
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 //! Summaries in place of convolutions keep a call to a few microseconds, and its cost the same
 //! for any trace.
 
+use mockingbird_schema::DETECTOR_BURSTS;
+
 const FIRST_BURSTS: usize = 24;
 const LAST_BURSTS: usize = 8;
 /// The incoming cells are cut into this many equal parts.
@@ -20,6 +22,11 @@ pub const FEATURES: usize =
 
 /// The network's input.
 pub type Features = [f32; FEATURES];
+
+/// The features of as much of `bursts` as the detector reads.
+pub fn detector_features(bursts: &[u32]) -> Features {
+    features(&bursts.iter().take(DETECTOR_BURSTS).map(|&size| size as f32).collect::<Vec<_>>())
+}
 
 /// The features of `bursts`, which are sizes in cells and start with an outgoing burst.
 pub fn features(bursts: &[f32]) -> Features {

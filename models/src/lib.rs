@@ -15,7 +15,7 @@ mod network;
 mod onnx;
 
 pub use detector::{Detector, DetectorError};
-pub use features::{FEATURES, Features, features};
+pub use features::{FEATURES, Features, detector_features, features};
 #[cfg(feature = "train")]
 pub use forest::{Forest, rank};
 #[cfg(feature = "train")]

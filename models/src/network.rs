@@ -27,6 +27,15 @@ pub struct Training {
     pub seed: u64,
 }
 
+impl Training {
+    /// For a bundle's detector, which must be small, on this many examples.
+    pub fn of_detector(classes: usize, examples: usize) -> Self {
+        // A small set needs more passes to get as many steps.
+        let passes = (300 * BATCH / examples.max(1)).clamp(30, 150);
+        Self { classes, hidden: 128, passes, seed: 0 }
+    }
+}
+
 /// A trained network.
 #[derive(Debug)]
 pub struct Network {

@@ -87,7 +87,7 @@ impl SecretKey {
 pub struct Grant {
     /// The key that may sign bundles.
     pub signing_key: PublicKey,
-    /// Counts the authority's signing keys, from 1.
+    /// Higher for each later signing key of the authority.
     pub serial: u32,
     /// The authority's signing keys with a lower serial are revoked.
     pub revoked_below: u32,

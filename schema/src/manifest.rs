@@ -172,9 +172,7 @@ pub struct Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Cost { extra_cells, extra_time } = self.cost;
-        let [named, cells, time] = [self.site_named, extra_cells, extra_time].map(|x| 100.0 * x);
-        write!(f, "site named {named:.1}%, extra cells {cells:.0}%, extra time {time:.0}%")
+        write!(f, "site named {:.1}%, {}", 100.0 * self.site_named, self.cost)
     }
 }
 
@@ -185,6 +183,13 @@ pub struct Cost {
     pub extra_cells: f32,
     /// The summed times of each visit's last real cell, defended ÷ undefended, minus one.
     pub extra_time: f32,
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [cells, time] = [self.extra_cells, self.extra_time].map(|share| 100.0 * share);
+        write!(f, "extra cells {cells:.0}%, extra time {time:.0}%")
+    }
 }
 
 /// A flock's permanent name.

@@ -57,10 +57,17 @@ impl Pace {
     /// The most cells that wait at either end of a link.
     pub const QUEUE_LIMIT: u32 = 8_192;
 
-    /// The length of stretch number `index`, counted from zero.
-    pub fn stretch(&self, index: usize) -> Micros {
+    /// The length of stretch number `index`, counted from zero, at the rate with index `rate`.
+    ///
+    /// Above the usual rate it holds no more cells than usual, down to a floor of
+    /// [`ALWAYS_SPARSE`](Self::ALWAYS_SPARSE), so that a download soon speeds up again and little
+    /// is wasted at its end.
+    pub fn stretch(&self, index: usize, rate: u8) -> Micros {
         let listed = self.stretches.get(index).or(self.stretches.last());
-        listed.copied().unwrap_or(Self::ALWAYS_SPARSE)
+        let length = listed.copied().unwrap_or(Self::ALWAYS_SPARSE);
+        let rate = self.rates.get(usize::from(rate)).map_or(1, |&rate| rate.max(1));
+        let same_cells = length.0.saturating_mul(self.usual_rate().into()) / u64::from(rate);
+        Micros(same_cells).max(Self::ALWAYS_SPARSE).min(length)
     }
 
     /// The rate that a visit starts at.

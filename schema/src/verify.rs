@@ -67,6 +67,11 @@ impl<'a> Signed<'a> {
         &self.manifest
     }
 
+    /// The certificates of the trusted authorities that signed.
+    pub fn certificates(&self) -> &[Certificate] {
+        &self.certificates
+    }
+
     /// Checks that the bundle is valid at `now`.
     pub fn check_time(self, now: UnixTime) -> Result<Timely<'a>, BundleError> {
         self.manifest.validity.check(now, Duration::ZERO)?;

@@ -202,10 +202,10 @@ impl<T> ClientMolder<T> {
             }
             Stage::Waiting(_) if self.schedule.walk_is_used_up() => self.due = now,
             Stage::Waiting(_) => (self.stage, self.due) = (Stage::Holding, now + HOLD),
-            // A wake-up that crossed the client's own restart.
-            Stage::Unstarted | Stage::Paced(_) | Stage::Holding => return,
+            // A wake-up that crossed the client's own restart changes nothing, but it was seen.
+            Stage::Unstarted | Stage::Paced(_) | Stage::Holding => {}
         }
-        if matches!(self.stage, Stage::Stopped { .. }) {
+        if matches!(self.stage, Stage::Stopped { .. } | Stage::Paced(_)) {
             self.decision = Some(Decision { at: now, choice: Choice::Wake });
         }
     }
@@ -278,7 +278,7 @@ impl<T> ClientMolder<T> {
             _ => pace.usual,
         };
         self.demand.start_counting();
-        let length = pace.stretch(stretches);
+        let length = pace.stretch(stretches, rate);
         self.progress = Progress { stretches: stretches + 1, elapsed: elapsed + length, rate };
 
         // A timer that is a little late eats into the lead. One that is later moves the schedule.
@@ -290,7 +290,8 @@ impl<T> ClientMolder<T> {
             start.since(now).0.div_ceil(gap.into()) + u64::from(pace.longest_incoming_run) + 1;
         self.burst = (unordered.div_ceil(64) as u32, now);
         self.due = (start + length).since(pace.lead);
-        self.decision = Some(Decision { at: now, choice: Choice::Go { flock, rate } });
+        let choice = Choice::Go { flock, rate, stretch: stretches as u32 };
+        self.decision = Some(Decision { at: now, choice });
         self.stage = Stage::Paced(Stretch {
             begun: now,
             cursor: start,

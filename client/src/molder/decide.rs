@@ -24,7 +24,7 @@ pub struct Decision {
 }
 
 /// What a decision chooses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Choice {
     /// Start, or go on, for one stretch.
     Go {
@@ -32,6 +32,8 @@ pub enum Choice {
         flock: FlockId,
         /// The index of one of its rates.
         rate: u8,
+        /// Which of its stretches this is. Zero starts a visit.
+        stretch: u32,
     },
     /// Stop at the coming stop point.
     Stop,
