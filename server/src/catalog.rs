@@ -1,0 +1,83 @@
+//! The files that a bundle is published as. `public/` holds them and `serve` answers with them.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use bytes::Bytes;
+use mockingbird_client::Bundle;
+use mockingbird_schema::{Bursts, Digest, Epoch, FlockId, Pace, Site, WalkRules, delta};
+use serde::Serialize;
+
+use crate::status::Status;
+
+pub(crate) const ARCHIVE: &str = "v1/bundles/";
+pub(crate) const DELTAS: &str = "v1/delta/";
+pub(crate) const BINARY: &str = "application/octet-stream";
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const HTML: &str = "text/html; charset=utf-8";
+
+pub(crate) struct File {
+    pub(crate) path: String,
+    pub(crate) content_type: &'static str,
+    pub(crate) bytes: Bytes,
+}
+
+/// In the order in which they may appear: a file comes after all that it points to.
+pub(crate) fn files(bundle: &Bundle, earlier: Vec<Vec<u8>>) -> io::Result<Vec<File>> {
+    let file =
+        |path: &str, content_type, bytes: Bytes| File { path: path.into(), content_type, bytes };
+    let latest = Bytes::copy_from_slice(bundle.bytes());
+    let mut files = Vec::new();
+    // The latest has a delta too, a few bytes long, which tells its holder that nothing is new.
+    for bytes in [latest.clone()].into_iter().chain(earlier.into_iter().map(Bytes::from)) {
+        let (digest, delta) = (Digest::of(&bytes), delta::make(&bytes, &latest)?);
+        files.push(file(&format!("{ARCHIVE}{digest}"), BINARY, bytes));
+        files.push(file(&format!("{DELTAS}{digest}"), "application/zstd", delta.into()));
+    }
+    let status = Status::as_published(bundle);
+    files.extend([
+        file("v1/references.json", JSON, serde_json::to_vec(&Contents::of(bundle))?.into()),
+        file("v1/detector.onnx", BINARY, Bytes::copy_from_slice(bundle.detector())),
+        file("v1/status", JSON, status.to_json().into()),
+        file("index.html", HTML, status.to_html().into()),
+        file("v1/bundle", BINARY, latest),
+    ]);
+    Ok(files)
+}
+
+/// A bundle's references and flocks, for people and their scripts.
+#[derive(Debug, Serialize)]
+pub struct Contents<'a> {
+    epoch: Epoch,
+    flocks: Vec<Vec<&'a Site>>,
+    flock_ids: Vec<FlockId>,
+    common_flock: FlockId,
+    paces: Vec<Option<&'a Pace>>,
+    walk: WalkRules,
+    /// The detector's classes, in order.
+    classes: Vec<&'a Site>,
+    references: BTreeMap<&'a Site, &'a [Bursts]>,
+    open_world: &'a [Bursts],
+    maxima: &'a [u32],
+}
+
+impl<'a> Contents<'a> {
+    /// The contents of `bundle`.
+    pub fn of(bundle: &'a Bundle) -> Self {
+        let (manifest, references) = (bundle.manifest(), bundle.references());
+        let (flocks, listings) = (manifest.flocks.iter(), references.listings.iter());
+        let site = |&class: &u32| &references.listings[class as usize].site;
+        Self {
+            epoch: manifest.epoch,
+            flocks: flocks.clone().map(|flock| flock.members.iter().map(site).collect()).collect(),
+            flock_ids: flocks.clone().map(|flock| flock.id).collect(),
+            common_flock: manifest.common_flock,
+            paces: flocks.map(|flock| flock.pace.as_ref()).collect(),
+            walk: manifest.walk,
+            classes: listings.clone().map(|listing| &listing.site).collect(),
+            references: listings.map(|listing| (&listing.site, &listing.references[..])).collect(),
+            open_world: &references.open_world,
+            maxima: &references.maxima,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Making a signed bundle live, as static files under `public/`.
+
+use std::cmp::Reverse;
+use std::fs;
+
+use mockingbird_client::{Access, Bundle, FlockSecret, PlanOptions, Profile, Subject};
+use mockingbird_schema::{Digest, History, Signed, UnixTime};
+
+use crate::catalog::{self, ARCHIVE, DELTAS};
+use crate::home::{LIVE_BUNDLE, Locked};
+use crate::publish::PENDING_BUNDLE;
+use crate::{Home, HomeError};
+
+impl Home {
+    /// Makes a bundle live, once it has passed a client's checks under this folder's trust file
+    /// and as the successor of the live one.
+    pub fn release(&self, bytes: &[u8], now: UnixTime) -> Result<Bundle, HomeError> {
+        let locked = self.lock()?;
+        let history =
+            self.live().ok().flatten().map(|live| live.history().clone()).unwrap_or_default();
+        let bundle = rehearse(Bundle::load_after(&history, bytes, &self.trust()?, now)?, now)?;
+        locked.go_live(&bundle, self.config()?.keep)?;
+        Ok(bundle)
+    }
+
+    /// The bundle under `public/`, verified but for its time.
+    pub(crate) fn live(&self) -> Result<Option<Bundle>, HomeError> {
+        let Some(bytes) = self.read(LIVE_BUNDLE)? else { return Ok(None) };
+        let bundle = Bundle::reload(&History::default(), &bytes, &self.trust()?)?;
+        let valid_after = bundle.manifest().validity.valid_after;
+        rehearse(bundle, valid_after).map(Some)
+    }
+
+    /// The `keep` newest archived bundles other than `latest`.
+    pub(crate) fn earlier(&self, latest: &Bundle, keep: usize) -> Result<Vec<Vec<u8>>, HomeError> {
+        let (trust, mut earlier) = (self.trust()?, Vec::new());
+        for name in self.published_in(ARCHIVE) {
+            let bytes = self.read(&format!("public/{name}"))?.unwrap_or_default();
+            let epoch = Signed::verify(&bytes, &trust).map(|signed| signed.manifest().epoch);
+            let digest = Digest::of(&bytes);
+            if let (Ok(epoch), true) =
+                (epoch, digest != latest.digest() && name.ends_with(&digest.to_string()))
+            {
+                earlier.push((epoch, bytes));
+            }
+        }
+        earlier.sort_by_key(|&(epoch, _)| Reverse(epoch));
+        Ok(earlier.into_iter().take(keep).map(|(_, bytes)| bytes).collect())
+    }
+
+    /// The files in a folder below `public/` that are named by a digest.
+    fn published_in(&self, folder: &str) -> Vec<String> {
+        let entries =
+            fs::read_dir(self.path("public").join(folder)).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let is_digest = |name: &String| hex::decode(name).is_ok_and(|bytes| bytes.len() == 32);
+        names.filter(is_digest).map(|name| format!("{folder}{name}")).collect()
+    }
+}
+
+impl Locked<'_> {
+    /// Each file is whole at every moment, and `v1/bundle` changes last.
+    pub(crate) fn go_live(&self, bundle: &Bundle, keep: usize) -> Result<(), HomeError> {
+        let home = self.home;
+        let files = catalog::files(bundle, home.earlier(bundle, keep)?)
+            .map_err(|cause| HomeError::Io(home.path("public"), cause))?;
+        for file in &files {
+            let name = format!("public/{}", file.path);
+            if home.read(&name)?.as_deref() != Some(&file.bytes) {
+                self.write(&name, &file.bytes, Access::Public)?;
+            }
+        }
+        let mut old = [ARCHIVE, DELTAS].map(|folder| home.published_in(folder)).concat();
+        old.retain(|name| files.iter().all(|file| file.path != *name));
+        old.iter().try_for_each(|name| self.remove(&format!("public/{name}")))?;
+        self.remove(PENDING_BUNDLE)
+    }
+}
+
+/// Plans for a site of each flock, as a client would.
+pub(crate) fn rehearse(bundle: Bundle, now: UnixTime) -> Result<Bundle, HomeError> {
+    let secret = FlockSecret([0; 32]);
+    for flock in &bundle.manifest().flocks {
+        let profile = if flock.pace.is_some() { Profile::Flock } else { Profile::Paper };
+        let site = &bundle.references().listings[flock.members[0] as usize].site;
+        let options = PlanOptions { profile, ..PlanOptions::default() };
+        bundle.plan(Subject::Site(site, &secret), options, now, &mut rand::rng())?;
+    }
+    Ok(bundle)
+}

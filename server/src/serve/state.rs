@@ -1,0 +1,142 @@
+//! What a running server holds: the files that it answers with, and how it is doing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use mockingbird_schema::Digest;
+
+use super::respond::Resource;
+use super::{now, tls};
+use crate::home::{LIVE_BUNDLE, TLS_CERTIFICATE, TLS_KEY, TRUST};
+use crate::status::Status;
+use crate::{Config, Home, HomeError, Summary, catalog};
+
+pub(super) const WATCH_PERIOD: Duration = Duration::from_millis(500);
+
+pub(super) struct State {
+    pub(super) home: Home,
+    pub(super) config: Config,
+    pub(super) served: ArcSwap<Served>,
+    pub(super) counters: Counters,
+    tls: Option<tls::Reloadable>,
+    /// The last failure of each activity that has not succeeded since.
+    problems: Mutex<BTreeMap<&'static str, String>>,
+    /// The versions of the bundle's and of TLS's files that were last looked at.
+    seen: Mutex<[String; 2]>,
+}
+
+/// Replaced whole, so that a request sees one epoch.
+#[derive(Default)]
+pub(super) struct Served {
+    pub(super) resources: HashMap<String, Resource>,
+    pub(super) summary: Option<Summary>,
+}
+
+#[derive(Default)]
+pub(super) struct Counters {
+    /// By the first digit of the status, from 2.
+    pub(super) responses: [AtomicU64; 4],
+    pub(super) connections: AtomicU64,
+    pub(super) evictions: AtomicU64,
+    pub(super) failures: AtomicU64,
+}
+
+impl State {
+    pub(super) fn load(home: Home, config: Config) -> Result<Self, HomeError> {
+        home.trust()?;
+        let tls = (!config.plain_http).then(|| tls::load(&home)).transpose()?;
+        let state = Self {
+            home,
+            config,
+            served: ArcSwap::default(),
+            counters: Counters::default(),
+            tls: tls.map(|acceptor| Arc::new(ArcSwap::from_pointee(acceptor))),
+            problems: Mutex::default(),
+            seen: Mutex::default(),
+        };
+        state.reload_what_changed();
+        Ok(state)
+    }
+
+    pub(super) fn acceptor(&self) -> Option<tls::Reloadable> {
+        self.tls.clone()
+    }
+
+    pub(super) fn status(&self) -> Status {
+        let problems = lock(&self.problems)
+            .iter()
+            .map(|(activity, cause)| format!("{activity} failed: {cause}"))
+            .collect();
+        Status::at(
+            now(),
+            self.served.load().summary.clone(),
+            problems,
+            self.config.max_reference_age,
+        )
+    }
+
+    /// Records how an activity went, for the log and the status.
+    pub(super) fn report(&self, activity: &'static str, outcome: Result<(), impl Display>) {
+        let Err(cause) = outcome else {
+            lock(&self.problems).remove(activity);
+            return;
+        };
+        tracing::error!(activity, %cause, "failed");
+        self.counters.failures.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        lock(&self.problems).insert(activity, cause.to_string());
+    }
+
+    /// Picks up bundles and certificates that anyone puts in the folder.
+    pub(super) async fn watch_files(self: &Arc<Self>) -> Infallible {
+        loop {
+            tokio::time::sleep(WATCH_PERIOD).await;
+            let state = self.clone();
+            let _ = tokio::task::spawn_blocking(move || state.reload_what_changed()).await;
+        }
+    }
+
+    fn reload_what_changed(&self) {
+        let mut seen = lock(&self.seen);
+        let mut changed = |slot: usize, names: [&str; 2]| {
+            let version = format!("{:?}", names.map(|name| self.version_of(name)));
+            std::mem::replace(&mut seen[slot], version.clone()) != version
+        };
+        if changed(0, [LIVE_BUNDLE, TRUST]) {
+            self.report("loading the bundle", self.reload_bundle());
+        }
+        if let Some(tls) = self.tls.as_ref().filter(|_| changed(1, [TLS_CERTIFICATE, TLS_KEY])) {
+            let loaded = tls::load(&self.home).map(|acceptor| tls.store(Arc::new(acceptor)));
+            self.report("loading the TLS certificate", loaded);
+        }
+    }
+
+    fn version_of(&self, name: &str) -> Option<(u64, std::time::SystemTime)> {
+        let file = std::fs::metadata(self.home.path(name)).ok()?;
+        Some((file.len(), file.modified().ok()?))
+    }
+
+    /// Everything is derived from the verified bundle, so no stale file can disagree with it.
+    fn reload_bundle(&self) -> Result<(), HomeError> {
+        let Some(bundle) = self.home.live()? else { return Ok(()) };
+        let earlier = self.home.earlier(&bundle, self.config.keep)?;
+        let files = catalog::files(&bundle, earlier)
+            .map_err(|cause| self.home.invalid(LIVE_BUNDLE, cause))?;
+        let resource = |file: catalog::File| {
+            (format!("/{}", file.path), Resource::new(Digest::of(&file.bytes), file))
+        };
+        let resources = files.into_iter().map(resource).collect();
+        self.served.store(Arc::new(Served { resources, summary: Some(Summary::of(&bundle)) }));
+        tracing::info!(epoch = bundle.manifest().epoch.0, "serving a bundle");
+        Ok(())
+    }
+}
+
+/// What these mutexes guard is whole between any two statements, so poison means nothing.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
