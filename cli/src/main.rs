@@ -1,1 +1,96 @@
-fn main() {}
+//! The `mockingbird` command. It only wires the libraries to arguments, files and the terminal.
+
+mod advice;
+mod authority;
+mod bundles;
+mod demo;
+mod lab;
+mod plan;
+mod serve;
+mod terminal;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use clap::{Parser, Subcommand};
+use mockingbird_schema::UnixTime;
+
+use crate::terminal::Terminal;
+
+/// A website-fingerprinting defense for Tor: directory server, client and audit.
+#[derive(Parser)]
+#[command(name = "mockingbird", version, after_help = "Start with `mockingbird demo`.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Show no progress
+    #[arg(long, short, global = true)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train, sign, serve, fetch, verify, plan and audit, with no set-up
+    Demo(demo::Demo),
+    /// Make a directory's folder: keys, a TLS certificate, a trust file and a configuration
+    Init(authority::Init),
+    /// Make and sign the next bundle from traces
+    Publish(authority::Publish),
+    /// Serve a directory over HTTPS, and republish if it has traces configured
+    Serve(serve::Serve),
+    /// Serve another directory's verified bundles, without keys
+    Mirror(serve::Mirror),
+    /// Replace a directory's signing key
+    #[command(subcommand)]
+    Keys(authority::Keys),
+    /// Check another authority's bundle and add this one's signature
+    Cosign(authority::Cosign),
+    /// Make a bundle live once it has enough signatures
+    Release(authority::Release),
+    /// Download and verify the latest bundle into a cache
+    Fetch(bundles::Fetch),
+    /// Check a bundle as a client would
+    Verify(bundles::BundleFile),
+    /// Show what a bundle holds
+    Inspect(bundles::Inspect),
+    /// Make the burst schedule for a visit
+    Plan(plan::Plan),
+    /// Replay recorded visits through the defense, and write what the link would show
+    Defend(lab::Defend),
+    /// Measure a bundle's cost and protection against retrained attackers
+    Audit(lab::Audit),
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, quiet } = Arguments::parse();
+    let terminal = &Terminal::new(quiet);
+    let outcome = match command {
+        Command::Demo(demo) => demo.run(terminal),
+        Command::Init(init) => init.run(terminal),
+        Command::Publish(publish) => publish.run(terminal),
+        Command::Serve(serve) => serve.run(terminal),
+        Command::Mirror(mirror) => mirror.run(terminal),
+        Command::Keys(keys) => keys.run(terminal),
+        Command::Cosign(cosign) => cosign.run(terminal),
+        Command::Release(release) => release.run(terminal),
+        Command::Fetch(fetch) => fetch.run(terminal),
+        Command::Verify(file) => file.verify(terminal),
+        Command::Inspect(inspect) => inspect.run(terminal),
+        Command::Plan(plan) => plan.run(terminal),
+        Command::Defend(defend) => defend.run(terminal),
+        Command::Audit(audit) => audit.run(terminal),
+    };
+    match outcome {
+        Err(error) if !error.is::<terminal::ReaderLeft>() => {
+            let _ = writeln!(io::stderr(), "error: {}", advice::explain(&error));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+#[expect(clippy::disallowed_methods, reason = "the one place where the command reads a clock")]
+fn now() -> UnixTime {
+    SystemTime::now().into()
+}

@@ -1,1 +1,16 @@
-//! x
+//! Replays recorded visits through Mockingbird and attacks the result.
+//!
+//! It is for operators and researchers who want to know what a bundle costs and what it hides.
+//! Start from [`audit()`], or from [`Defender`] to get defended traces for another attack tool.
+
+mod attack;
+mod audit;
+mod defend;
+mod even;
+
+pub use attack::Attacker;
+pub use audit::{
+    AttackResult, AuditError, AuditOptions, CostResult, DefenseResult, ExposedSite, OpenWorld,
+    Report, Spread, audit,
+};
+pub use defend::{Defended, Defender, Defense, Shaping, Untimed};

@@ -1,0 +1,135 @@
+//! An error's cause, and what to do next.
+
+use std::error::Error;
+use std::io::ErrorKind;
+
+use mockingbird_client::{
+    CacheError, FetchError, InstallError, LoadError, PlanError, RefreshError,
+};
+use mockingbird_lab::{AuditError, Untimed};
+use mockingbird_schema::{BundleError, TrustError};
+use mockingbird_server::{ComposeError, HomeError, ServeError};
+use mockingbird_traces::ReadError;
+
+const CHECK_TRACES: &str =
+    "Run `mockingbird traces PATH` to see what is read and what is left out.";
+const CHECK_DISK: &str = "Check the path, its permissions and the free space, and try again.";
+const FETCH_AGAIN: &str = "Fetch the bundle again, from another mirror if there is one.";
+
+pub(crate) fn explain(error: &anyhow::Error) -> String {
+    let mut text = String::new();
+    // A library's message usually holds its source's already.
+    for cause in error.chain().map(|cause| cause.to_string()) {
+        if !text.contains(cause.trim_end()) {
+            text = text + ": " + cause.trim_end();
+        }
+    }
+    let next_step = error.chain().find_map(next_step);
+    [text.trim_start_matches(": ")].into_iter().chain(next_step).collect::<Vec<_>>().join("\n")
+}
+
+fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
+    None.or_else(|| cause.downcast_ref().map(for_home))
+        .or_else(|| cause.downcast_ref().map(for_bundle))
+        .or_else(|| cause.downcast_ref().map(for_plan))
+        .or_else(|| cause.downcast_ref().map(for_fetch))
+        .or_else(|| {
+            cause.downcast_ref().map(|error: &RefreshError| for_fetch(&error.failures[0].1))
+        })
+        .or_else(|| match cause.downcast_ref()? {
+            ServeError::Home(error) => Some(for_home(error)),
+            _ => Some("Choose another address with --listen or in mockingbird.toml."),
+        })
+        .or_else(|| match cause.downcast_ref()? {
+            AuditError::Plan(error) => Some(for_plan(error)),
+            _ => Some(CHECK_TRACES),
+        })
+        .or_else(|| cause.is::<Untimed>().then_some("Add `--profile paper`."))
+        .or_else(|| cause.is::<ReadError>().then_some(CHECK_TRACES))
+        .or_else(|| {
+            cause
+                .is::<TrustError>()
+                .then_some("Correct the trust file, or get it again from the directory's operator.")
+        })
+        .or_else(|| {
+            (cause.is::<CacheError>() || cause.is::<std::io::Error>()).then_some(CHECK_DISK)
+        })
+}
+
+fn for_home(error: &HomeError) -> &'static str {
+    match error {
+        HomeError::NotInitialized(_) => "Run `mockingbird init DIR` first.",
+        HomeError::Exists(_) => {
+            "Choose a new folder. To replace a signing key, run `mockingbird keys rotate DIR`."
+        }
+        HomeError::Io(path, cause)
+            if cause.kind() == ErrorKind::NotFound && path.ends_with("identity.key") =>
+        {
+            "Give the identity key's file with --identity."
+        }
+        HomeError::Invalid(..) => "Correct that file, or restore it from a backup.",
+        HomeError::WrongIdentity(_) => "Give this directory's identity key with --identity.",
+        HomeError::SigningKeyExpires(_) => "Run `mockingbird keys rotate DIR`.",
+        HomeError::Compose(ComposeError::Refused(error)) | HomeError::Refused(error) => match error
+        {
+            LoadError::Bundle(BundleError::Untrusted { .. }) => {
+                "Check the trust file, and have more authorities run `mockingbird cosign`."
+            }
+            LoadError::Bundle(BundleError::TooLarge) => "List fewer sites.",
+            _ => "Nothing was changed. Check the clock, and publish again.",
+        },
+        HomeError::Compose(_) | HomeError::Unplannable(_) => CHECK_TRACES,
+        _ => CHECK_DISK,
+    }
+}
+
+fn for_bundle(error: &LoadError) -> &'static str {
+    match error {
+        LoadError::Bundle(BundleError::Expired { .. } | BundleError::NotYetValid { .. }) => {
+            "Check this machine's clock. If it is right, fetch a current bundle."
+        }
+        LoadError::Bundle(BundleError::Untrusted { .. }) => {
+            "Check that the trust file is this directory's."
+        }
+        LoadError::Bundle(BundleError::Version(_)) => {
+            "Fetch it again. If that gives the same, upgrade Mockingbird."
+        }
+        LoadError::Bundle(
+            BundleError::Equivocation(_) | BundleError::Reshuffled(_) | BundleError::OutOfBounds(_),
+        )
+        | LoadError::Detector(_)
+        | LoadError::WrongAnswer => "The authorities signed this, so tell their operators.",
+        _ => FETCH_AGAIN,
+    }
+}
+
+fn for_plan(error: &PlanError) -> &'static str {
+    match error {
+        PlanError::NoBundle | PlanError::BadCache(_) => {
+            "Run `mockingbird fetch URL --trust FILE --cache DIR`."
+        }
+        PlanError::Untimely(error) => for_bundle(&error.clone().into()),
+        PlanError::NoPace => {
+            "Publish from traces with timing, or study this bundle with `--profile paper`."
+        }
+        PlanError::NoOpenWorld => {
+            "Publish with open-world traces, which are files named by a bare number, or use `--case I`."
+        }
+        PlanError::Site(_) => "Give a host name such as example.org, or a URL.",
+        _ => "Use the default profile, or a site that `mockingbird inspect` lists.",
+    }
+}
+
+fn for_fetch(error: &FetchError) -> &'static str {
+    match error {
+        FetchError::Install(InstallError::Refused(error)) => for_bundle(error),
+        FetchError::Install(InstallError::Cache(_)) => CHECK_DISK,
+        FetchError::OnionWithoutTor | FetchError::Proxy(_) => {
+            "Give the SOCKS port of a running tor, as in `--socks 127.0.0.1:9050`."
+        }
+        FetchError::Status(503) => "The directory has not published yet. Try again later.",
+        _ => {
+            "Check that the URL is the server's base and that the trust file is the server's, or try another mirror."
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Fetching, verifying and inspecting bundles.
+
+use std::fs::File;
+use std::io::Read;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use mockingbird_client::{Bundle, Directory, Fetcher, Installed, Refreshed};
+use mockingbird_schema::{LARGEST_BUNDLE, Trust};
+use mockingbird_server::{Contents, Summary};
+use serde::Serialize;
+
+use crate::{Terminal, now};
+
+#[derive(Args)]
+pub(crate) struct TrustFile {
+    /// The trust file, which lists the authorities
+    #[arg(long, value_name = "FILE")]
+    trust: PathBuf,
+}
+
+impl TrustFile {
+    pub(crate) fn read(&self) -> Result<Trust> {
+        let read = || anyhow::Ok(String::from_utf8(read_bundle(&self.trust)?)?.parse()?);
+        read().with_context(|| format!("trust file {}", self.trust.display()))
+    }
+
+    pub(crate) fn load(&self, bundle: &Path) -> Result<Bundle> {
+        Bundle::load(&read_bundle(bundle)?, &self.read()?, now())
+            .with_context(|| bundle.display().to_string())
+    }
+}
+
+/// Reads one byte past the limit at most, so that an endless file is refused as too large.
+pub(crate) fn read_bundle(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(path)
+        .and_then(|file| file.take(LARGEST_BUNDLE as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes).with_context(|| path.display().to_string())
+}
+
+#[derive(Args)]
+pub(crate) struct Route {
+    /// Connect only through this SOCKS5 port, such as tor's 127.0.0.1:9050
+    #[arg(long, value_name = "ADDR")]
+    socks: Option<SocketAddr>,
+}
+
+impl Route {
+    pub(crate) fn to(&self, mirrors: &[String]) -> Result<Fetcher> {
+        Ok(self.socks.into_iter().fold(Fetcher::new(mirrors)?, Fetcher::through_socks))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Fetch {
+    /// The server's base, such as https://localhost:8443. Several are tried in random order
+    #[arg(required = true)]
+    url: Vec<String>,
+    #[command(flatten)]
+    trust: TrustFile,
+    /// The cache folder
+    #[arg(long, value_name = "DIR")]
+    cache: PathBuf,
+    #[command(flatten)]
+    route: Route,
+}
+
+impl Fetch {
+    #[tokio::main(flavor = "current_thread")]
+    pub(crate) async fn run(self, terminal: &Terminal) -> Result<()> {
+        let directory = Directory::open(self.trust.read()?, self.cache)?;
+        let Refreshed { installed, epoch, downloaded } =
+            directory.refresh(&self.route.to(&self.url)?).await?;
+        let outcome =
+            if installed == Installed::New { "Verified and cached" } else { "Already had" };
+        terminal.result(format_args!("{outcome} epoch {epoch} ({downloaded} bytes downloaded)."))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct BundleFile {
+    /// The bundle's file
+    pub(crate) bundle: PathBuf,
+    #[command(flatten)]
+    pub(crate) trust: TrustFile,
+}
+
+impl BundleFile {
+    pub(crate) fn verify(self, terminal: &Terminal) -> Result<()> {
+        let bundle = self.trust.load(&self.bundle)?;
+        let manifest = bundle.manifest();
+        terminal
+            .result(format_args!("Good: epoch {}, valid {}.", manifest.epoch, manifest.validity))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Inspect {
+    #[command(flatten)]
+    file: BundleFile,
+    /// Print everything as JSON, references included
+    #[arg(long)]
+    json: bool,
+}
+
+impl Inspect {
+    pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
+        let bundle = self.file.trust.load(&self.file.bundle)?;
+        if self.json {
+            let mut everything = object(Summary::of(&bundle))?;
+            everything.extend(object(Contents::of(&bundle))?);
+            return terminal.result(serde_json::to_string(&everything)?);
+        }
+        terminal.result(Summary::of(&bundle))?;
+        bundle.manifest().flocks.iter().try_for_each(|flock| {
+            let sites = flock
+                .members
+                .iter()
+                .map(|&class| bundle.references().listings[class as usize].site.as_str());
+            terminal.result(format_args!(
+                "\nFlock {}: {}",
+                flock.id,
+                sites.collect::<Vec<_>>().join(" ")
+            ))
+        })
+    }
+}
+
+fn object(value: impl Serialize) -> serde_json::Result<serde_json::Map<String, serde_json::Value>> {
+    // By way of text, since `to_value` would widen each f32 to a long f64.
+    serde_json::from_str(&serde_json::to_string(&value)?)
+}

@@ -1,0 +1,153 @@
+//! Planning schedules.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use mockingbird_client::{
+    Directory, Duplex, FlockSecret, PlanError, PlanOptions, Profile, Schedule, Subject, Targets,
+};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use serde_json::json;
+
+use crate::bundles::TrustFile;
+use crate::{Terminal, now};
+
+#[derive(Args)]
+pub(crate) struct Plan {
+    /// A host name, a URL or, in research sets, a number
+    site: String,
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    trust: TrustFile,
+    #[command(flatten)]
+    walk: WalkArguments,
+    /// Use the common flock, whatever the site
+    #[arg(long, conflicts_with = "profile")]
+    common: bool,
+    /// How many schedules to make
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    count: u64,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+struct Source {
+    /// Plan from this bundle
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+    /// Plan from the cache that `fetch` filled
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct WalkArguments {
+    /// Where walks start
+    #[arg(long, value_enum, default_value = "flock")]
+    profile: ProfileName,
+    /// Where the walk's targets come from
+    #[arg(long, value_enum, default_value = "I", ignore_case = true)]
+    case: Case,
+    /// Use the step size for half-duplex traffic
+    #[arg(long)]
+    half_duplex: bool,
+    /// Fix the random draws. For tests only
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ProfileName {
+    /// From any site of the flock, at the flock's pace
+    Flock,
+    /// From the visited site. It leaks the site, and exists to study the paper
+    Paper,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Case {
+    /// Other listed sites
+    #[value(name = "I", alias = "1")]
+    Listed,
+    /// The open world
+    #[value(name = "II", alias = "2")]
+    OpenWorld,
+}
+
+impl WalkArguments {
+    pub(crate) fn options(&self) -> PlanOptions {
+        PlanOptions {
+            profile: match self.profile {
+                ProfileName::Flock => Profile::Flock,
+                ProfileName::Paper => Profile::Paper,
+            },
+            targets: match self.case {
+                Case::Listed => Targets::Listed,
+                Case::OpenWorld => Targets::OpenWorld,
+            },
+            duplex: if self.half_duplex { Duplex::Half } else { Duplex::Full },
+        }
+    }
+
+    /// A secret for unlisted sites, and the random source for schedules.
+    pub(crate) fn draws(&self) -> (FlockSecret, StdRng) {
+        let mut rng = self.seed.map_or_else(rand::make_rng, StdRng::seed_from_u64);
+        (FlockSecret::generate(&mut rng), rng)
+    }
+}
+
+impl Plan {
+    pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
+        let site = self.site.parse().map_err(PlanError::Site)?;
+        let (drawn_secret, mut rng) = self.walk.draws();
+        let (bundle, secret) = match self.source.cache {
+            Some(cache) => Directory::open(self.trust.read()?, cache)?.current()?,
+            None => (self.trust.load(&self.source.bundle.unwrap_or_default())?, drawn_secret),
+        };
+        let subject = if self.common { Subject::Unnamed } else { Subject::Site(&site, &secret) };
+        for _ in 0..self.count {
+            let schedule = bundle.plan(subject, self.walk.options(), now(), &mut rng)?;
+            if self.json {
+                let flock = schedule.flock();
+                terminal.result(json!({
+                    "bursts": schedule.bursts(),
+                    "cells": schedule.bursts().cells(),
+                    "epoch": bundle.manifest().epoch,
+                    "profile": if flock.is_some() { "flock" } else { "paper" },
+                    "flock": flock.map(|(id, _)| id),
+                    "cells_per_second": flock.map(|(_, pace)| pace.usual_rate()),
+                }))?;
+            } else {
+                terminal.result(describe(&schedule, usize::MAX))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A schedule in two lines, with at most `most` of its bursts.
+pub(crate) fn describe(schedule: &Schedule, most: usize) -> impl Display {
+    let bursts = schedule.bursts();
+    let profile = match schedule.flock() {
+        Some((id, pace)) => format!("Flock {id}, at {} cells a second", pace.usual_rate()),
+        None => "Paper profile, which leaks the site".to_owned(),
+    };
+    let sizes = bursts
+        .iter()
+        .zip(["+", "-"].iter().cycle())
+        .take(most)
+        .map(|(size, sign)| format!(" {sign}{size}"));
+    let (sizes, more) = (sizes.collect::<String>(), if bursts.len() > most { " …" } else { "" });
+    format!(
+        "{profile}. First walk: {} cells in {} bursts (+ out, - in)\n {sizes}{more}",
+        bursts.cells(),
+        bursts.len()
+    )
+}

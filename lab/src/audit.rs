@@ -1,0 +1,219 @@
+//! The audit: defends visits, retrains every attacker on the result, and scores them.
+
+mod page;
+mod report;
+mod score;
+mod split;
+mod table;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use mockingbird_client::replay::{Model, Tally};
+use mockingbird_client::{Bundle, Ending, FlockSecret, PlanError, PlanOptions, Profile};
+use mockingbird_models::{DetectorError, TrainError};
+use mockingbird_schema::Micros;
+use mockingbird_traces::Visit;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rayon::prelude::*;
+
+pub use self::report::{
+    AttackResult, CostResult, DefenseResult, ExposedSite, OpenWorld, Report, Spread,
+};
+use self::split::Split;
+use crate::attack::{Observation, Task};
+use crate::{Attacker, Defender, Defense, Shaping};
+
+const FLOCK: Shaping = Shaping::Profile(Profile::Flock);
+const PAPER: Shaping = Shaping::Profile(Profile::Paper);
+
+/// The rows of a report: a name, what it stands for, and the defense.
+const DEFENSES: [(&str, &str, Defense); 8] = [
+    ("none", "no defense", Defense::None),
+    ("oracle", "the paper's experiment: the walk starts from the visit itself", Defense::Oracle),
+    (
+        "paper",
+        "the paper profile as deployed, from a published reference",
+        Defense::Molded(PAPER, Model::Recorded, Ending::Signalled),
+    ),
+    (
+        "flock",
+        "the default; recorded replay, end signal",
+        Defense::Molded(FLOCK, Model::Recorded, Ending::Signalled),
+    ),
+    (
+        "flock-causal",
+        "the default; causal replay, end signal",
+        Defense::Molded(FLOCK, Model::Causal, Ending::Signalled),
+    ),
+    (
+        "flock-idle",
+        "the default; recorded replay, idle rule",
+        Defense::Molded(FLOCK, Model::Recorded, Ending::Idle),
+    ),
+    (
+        "flock-causal-idle",
+        "the default at its least flattering: causal replay, idle rule",
+        Defense::Molded(FLOCK, Model::Causal, Ending::Idle),
+    ),
+    (
+        "even",
+        "the flock's pace without the walk; recorded replay, end signal",
+        Defense::Molded(Shaping::Even, Model::Recorded, Ending::Signalled),
+    ),
+];
+
+/// How to audit.
+#[derive(Clone, Debug)]
+pub struct AuditOptions {
+    /// Which of the [`known_defenses`](Self::known_defenses) to put beside the control. All, if it is empty.
+    pub defenses: Vec<String>,
+    /// How many times the attacker defends each of its training visits.
+    pub repeats: usize,
+    /// Fixes every random draw.
+    pub seed: u64,
+}
+
+impl AuditOptions {
+    /// The name of each defense, with what it stands for.
+    pub fn known_defenses() -> impl Iterator<Item = (&'static str, &'static str)> {
+        DEFENSES.into_iter().map(|(name, description, _)| (name, description))
+    }
+}
+
+impl Default for AuditOptions {
+    fn default() -> Self {
+        Self { defenses: Vec::new(), repeats: 4, seed: 0 }
+    }
+}
+
+/// Why there is no audit.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AuditError {
+    /// There is nothing to train on or to score.
+    #[error(
+        "an audit needs two sites, each with good visits in both its first three quarters and its last"
+    )]
+    TooFewVisits,
+    /// The bundle gives no schedule.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    /// The burst network did not train.
+    #[error(transparent)]
+    Train(#[from] TrainError),
+    /// The burst network does not run.
+    #[error(transparent)]
+    Network(#[from] DetectorError),
+}
+
+/// Audits `bundle`. Attackers train on the first three quarters of each site's visits and are
+/// scored on the rest. `progress` hears of the steps done and the steps in all.
+pub fn audit(
+    bundle: &Bundle,
+    visits: &[Visit],
+    options: &AuditOptions,
+    progress: &(dyn Fn(usize, usize) + Sync),
+) -> Result<Report, AuditError> {
+    let split = Split::of(visits).ok_or(AuditError::TooFewVisits)?;
+    let timed = split.unseen.iter().all(|(visit, _)| visit.trace.duration() > Micros::ZERO);
+    let paced = bundle.manifest().estimate.is_some() && timed;
+    let wanted = |&(name, _, defense): &(&str, &str, Defense)| {
+        let named =
+            options.defenses.is_empty() || options.defenses.iter().any(|wanted| wanted == name);
+        let possible = paced || !matches!(defense, Defense::Molded(FLOCK | Shaping::Even, ..));
+        defense == Defense::None || named && possible
+    };
+    let defenses: Vec<_> = DEFENSES.into_iter().filter(wanted).collect();
+    let steps = defenses.iter().map(|&(.., defense)| 1 + attackers(defense).len()).sum();
+    let done = AtomicUsize::new(0);
+    let step = || progress(done.fetch_add(1, Ordering::Relaxed) + 1, steps);
+
+    let auditor = Auditor { bundle, split: &split, options, step: &step };
+    let results = defenses.into_iter().map(|row| auditor.run(row)).collect::<Result<_, _>>()?;
+    Ok(Report::new(bundle, visits, &split, options.repeats, paced, results))
+}
+
+fn attackers(defense: Defense) -> &'static [Attacker] {
+    let all = &[Attacker::BurstNetwork, Attacker::Forest, Attacker::Lookup, Attacker::Decisions];
+    if matches!(defense, Defense::Molded(FLOCK | Shaping::Even, ..)) { all } else { &all[..3] }
+}
+
+struct Auditor<'a> {
+    bundle: &'a Bundle,
+    split: &'a Split<'a>,
+    options: &'a AuditOptions,
+    step: &'a (dyn Fn() + Sync),
+}
+
+impl Auditor<'_> {
+    fn run(
+        &self,
+        (name, description, defense): (&'static str, &'static str, Defense),
+    ) -> Result<DefenseResult, AuditError> {
+        let Self { bundle, split, options, step } = *self;
+        let defender = Defender::new(bundle, defense, PlanOptions::default())?;
+        let repeats = if defense == Defense::None { 1 } else { options.repeats.max(1) };
+        let sites = split.sites.len();
+
+        // The attacker lacks the victim's secret, so each of its own visits has another.
+        let victim = FlockSecret::generate(&mut StdRng::seed_from_u64(options.seed));
+        let defend = |visit, secret: Option<FlockSecret>, draw: usize| {
+            let mut rng = StdRng::seed_from_u64(options.seed.rotate_left(32) ^ (draw as u64 + 1));
+            defender.defend(
+                visit,
+                &secret.unwrap_or_else(|| FlockSecret::generate(&mut rng)),
+                &mut rng,
+            )
+        };
+        let unseen = split.unseen.par_iter().enumerate().map(|(at, &(visit, class))| {
+            defend(visit, Some(victim), at)
+                .map(|defended| (Observation::of(&defended, class), defended.outcome.tally))
+        });
+        let (unseen, tallies): (Vec<_>, Vec<Tally>) = unseen.collect::<Result<_, _>>()?;
+        // The open world is wide enough without repeats.
+        let copies = |&(visit, class)| {
+            std::iter::repeat_n((visit, class), if class < sites { repeats } else { 1 })
+        };
+        let training: Vec<(&Visit, usize)> = split.training.iter().flat_map(copies).collect();
+        let training = training.par_iter().enumerate().map(|(at, &(visit, class))| {
+            defend(visit, None, unseen.len() + at).map(|defended| Observation::of(&defended, class))
+        });
+        let training: Vec<_> = training.collect::<Result<_, _>>()?;
+        step();
+
+        let attack = |&attacker: &Attacker| {
+            let scores = |classes: usize| -> Result<Vec<(Vec<f32>, usize)>, AuditError> {
+                let [training, unseen] = [&training, &unseen]
+                    .map(|all| all.iter().filter(|seen| seen.class < classes).collect::<Vec<_>>());
+                let task = Task {
+                    bundle,
+                    sites: &split.sites,
+                    training: &training,
+                    repeats,
+                    unseen: &unseen,
+                    seed: options.seed,
+                };
+                Ok(attacker
+                    .scores(&task)?
+                    .into_iter()
+                    .zip(unseen.iter().map(|seen| seen.class))
+                    .collect())
+            };
+            // Trained apart, so that the open world does not blunt the closed-world attack.
+            let (closed, open) = rayon::join(
+                || scores(sites),
+                || split.has_open_world.then(|| scores(sites + 1)).transpose(),
+            );
+            step();
+            Ok(score::attack(attacker, &split.sites, &closed?, open?.as_deref()))
+        };
+        let attacks =
+            attackers(defense).par_iter().map(attack).collect::<Result<Vec<_>, AuditError>>()?;
+
+        let listed = tallies.iter().zip(&unseen).filter(|(_, seen)| seen.class < sites);
+        let cost = score::cost(&listed.map(|(&tally, _)| tally).collect::<Vec<_>>());
+        let example = defend(split.typical_visit(), Some(victim), 0)?.wire;
+        Ok(DefenseResult::new(name, description, cost, attacks, example))
+    }
+}

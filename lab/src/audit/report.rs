@@ -1,0 +1,192 @@
+//! What an audit found. Every figure is a share of one, on the unseen visits.
+
+use std::collections::HashSet;
+
+use mockingbird_client::Bundle;
+use mockingbird_schema::{Cell, Epoch, Level, Site};
+use mockingbird_traces::Visit;
+use serde::Serialize;
+
+use super::split::Split;
+use crate::Attacker;
+
+/// An audit. It displays as tables, serializes as JSON, and makes a [page](Self::to_html).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The bundle's epoch.
+    pub epoch: Epoch,
+    /// The bundle's level.
+    pub level: Level,
+    /// How many sites the attacker chose among.
+    pub sites: usize,
+    /// How many visits to them it trained on.
+    pub training_visits: usize,
+    /// How many times it defended each.
+    pub repeats: usize,
+    /// How many visits to them it was scored on.
+    pub unseen_visits: usize,
+    /// How many visits to the open world it was scored on.
+    pub unseen_open_world: usize,
+    /// How many of the bundle's references are among the visits.
+    pub shared_with_bundle: usize,
+    /// What a reader must know before trusting the figures.
+    pub warnings: Vec<String>,
+    /// The control, and then each defense.
+    pub defenses: Vec<DefenseResult>,
+}
+
+/// One defense under every attacker.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DefenseResult {
+    /// Its short name.
+    pub name: &'static str,
+    /// What that stands for.
+    pub description: &'static str,
+    /// The highest top-1 of any attacker.
+    pub site_named: f32,
+    /// What it costs.
+    #[serde(flatten)]
+    pub cost: CostResult,
+    /// The attackers, best first.
+    pub attacks: Vec<AttackResult>,
+    /// A typical visit's wire.
+    #[serde(skip)]
+    pub(super) example: Vec<(Cell, bool)>,
+}
+
+/// Both costs.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct CostResult {
+    /// Dummies ÷ real cells.
+    pub extra_cells: Spread,
+    /// The time of the last real cell, defended ÷ undefended, minus one.
+    pub extra_time: Spread,
+}
+
+/// A cost over the whole set and for single visits.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Spread {
+    /// From the sums over all visits.
+    pub overall: f32,
+    /// The median visit.
+    pub median: f32,
+    /// The 95th percentile.
+    pub p95: f32,
+}
+
+/// What one attacker achieves.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AttackResult {
+    /// Who.
+    pub attacker: Attacker,
+    /// Its first guess is right.
+    pub top1: f32,
+    /// Half the width of the 95% confidence interval of `top1`.
+    pub margin: f32,
+    /// One of its first two guesses is right.
+    pub top2: f32,
+    /// One of its first ten guesses is right.
+    pub top10: f32,
+    /// Its guess is right when it knows that five visits are to one site.
+    pub five_visits: Option<f32>,
+    /// Absent if there are no visits to the open world.
+    pub open_world: Option<OpenWorld>,
+    /// The sites that it names most often.
+    pub most_exposed: Vec<ExposedSite>,
+}
+
+/// An attacker who must also say whether a visit is to any of its sites.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct OpenWorld {
+    /// Alarms that name the right site ÷ all alarms.
+    pub precision: f32,
+    /// Alarms that name the right site ÷ visits to its sites.
+    pub recall: f32,
+    /// How often a visit to one of its sites looks more so than one to the open world: 0.5 is chance.
+    pub listed_auc: f32,
+}
+
+/// How often one site is named.
+#[derive(Clone, Debug, Serialize)]
+pub struct ExposedSite {
+    /// The site.
+    pub site: Site,
+    /// The share of its visits.
+    pub named: f32,
+    /// How many visits it had.
+    pub visits: usize,
+}
+
+impl DefenseResult {
+    pub(super) fn new(
+        name: &'static str,
+        description: &'static str,
+        cost: CostResult,
+        mut attacks: Vec<AttackResult>,
+        example: Vec<(Cell, bool)>,
+    ) -> Self {
+        attacks.sort_by(|a, b| b.top1.total_cmp(&a.top1));
+        Self { name, description, site_named: attacks[0].top1, cost, attacks, example }
+    }
+}
+
+impl Report {
+    pub(super) fn new(
+        bundle: &Bundle,
+        visits: &[Visit],
+        split: &Split<'_>,
+        repeats: usize,
+        paced: bool,
+        defenses: Vec<DefenseResult>,
+    ) -> Self {
+        let sites = split.sites.len();
+        let to_sites =
+            |visits: &[(&Visit, usize)]| visits.iter().filter(|&&(_, class)| class < sites).count();
+        let references = bundle.references();
+        let given: HashSet<_> = visits
+            .iter()
+            .filter_map(|visit| Some((visit.site.as_ref()?, visit.trace.bursts())))
+            .collect();
+        let audited = references
+            .listings
+            .iter()
+            .filter(|listing| split.sites.binary_search(&&listing.site).is_ok());
+        let listed = audited.flat_map(|listing| {
+            listing.references.iter().map(|bursts| (&listing.site, bursts.clone()))
+        });
+        let (all, shared_with_bundle) =
+            (listed.clone().count(), listed.filter(|reference| given.contains(reference)).count());
+        let unlisted =
+            split.sites.iter().filter(|site| references.class_of(site).is_none()).count();
+
+        let mut warnings = Vec::new();
+        // A very regular page can give the same bursts twice by chance.
+        if 50 * shared_with_bundle > all {
+            warnings.push(format!(
+                "These visits were also used to build the bundle: {shared_with_bundle} of its {all} references to these sites are among them. \
+                 The figures do not hold for unseen visits."
+            ));
+        }
+        if unlisted > 0 {
+            warnings.push(format!("{unlisted} of the {sites} sites are not in the bundle, and were defended as unlisted sites."));
+        }
+        if !paced {
+            warnings.push("The flock profile is left out: it needs a pace, and the visits or the bundle's traces have no timing.".into());
+        }
+        Self {
+            epoch: bundle.manifest().epoch,
+            level: bundle.manifest().level,
+            sites,
+            training_visits: to_sites(&split.training),
+            repeats,
+            unseen_visits: to_sites(&split.unseen),
+            unseen_open_world: split.unseen.len() - to_sites(&split.unseen),
+            shared_with_bundle,
+            warnings,
+            defenses,
+        }
+    }
+}

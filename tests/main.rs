@@ -1,0 +1,17 @@
+//! End-to-end tests, in one program so that they link once and share their bundles.
+//!
+//! They need curl and nginx. All their traffic stays on loopback.
+
+#![cfg(test)]
+
+mod audit;
+mod authorities;
+mod command_line;
+mod crashes;
+mod hostile_authority;
+mod hostile_mirror;
+mod http;
+mod molding;
+mod operation;
+mod planning;
+mod support;

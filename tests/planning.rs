@@ -1,0 +1,171 @@
+//! Planning through the library.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use mockingbird_client::{
+    Bundle, BundleError, Duplex, FlockSecret, PlanError, PlanOptions, Profile, Site, Subject,
+    Targets, UnixTime,
+};
+use mockingbird_schema::{Bursts, Cell, FlockId, Micros, Trace};
+use mockingbird_traces::synthetic;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+
+use crate::support::authority::{
+    ALICE, Client, SMALL, START, TWO_FLOCKS, draft, loaded, with_epoch,
+};
+use crate::support::{DAY, assert_says};
+
+const PAPER: PlanOptions =
+    PlanOptions { profile: Profile::Paper, targets: Targets::Listed, duplex: Duplex::Full };
+
+fn plan(
+    bundle: &Bundle,
+    site: &Site,
+    secret: u8,
+    options: PlanOptions,
+) -> Result<(Option<FlockId>, Bursts), PlanError> {
+    let schedule = bundle.plan(
+        Subject::Site(site, &FlockSecret([secret; 32])),
+        options,
+        *START,
+        &mut StdRng::seed_from_u64(1),
+    )?;
+    Ok((schedule.flock().map(|(id, _)| id), schedule.bursts().clone()))
+}
+
+#[test]
+fn with_one_seed_every_site_of_a_flock_gets_one_schedule() {
+    let bundle = loaded(&TWO_FLOCKS);
+    let schedules = |options| {
+        bundle
+            .references()
+            .listings
+            .iter()
+            .map(|listing| plan(&bundle, &listing.site, 0, options).unwrap())
+            .collect::<Vec<_>>()
+    };
+    let by_default = schedules(PlanOptions::default());
+    for flock in &bundle.manifest().flocks {
+        assert!(flock.members.iter().all(|&class| by_default[class as usize].0 == Some(flock.id)));
+    }
+    assert_eq!(by_default.iter().collect::<HashSet<_>>().len(), 2);
+    assert_eq!(schedules(PAPER).iter().collect::<HashSet<_>>().len(), 50);
+
+    let unlisted = |number, secret| {
+        plan(&bundle, &format!("{number}.invalid").parse().unwrap(), secret, PlanOptions::default())
+            .unwrap()
+    };
+    for draws in [
+        (0..40).map(|site| unlisted(site, 0)).collect::<HashSet<_>>(),
+        (0..40).map(|secret| unlisted(0, secret)).collect(),
+    ] {
+        assert_eq!(draws, by_default.iter().cloned().collect());
+    }
+}
+
+#[test]
+fn without_a_seed_no_two_schedules_are_alike_across_threads() {
+    let directory = Client::holding(&TWO_FLOCKS).directory;
+    let plan_many = || {
+        (0..1_000)
+            .map(|_| directory.plan("site1.example").unwrap().bursts().clone())
+            .collect::<Vec<_>>()
+    };
+    let all = std::thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(plan_many)).map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(all.iter().flatten().collect::<HashSet<_>>().len(), 4_000);
+}
+
+#[test]
+fn an_unlisted_site_keeps_its_flock_and_planning_writes_nothing() {
+    let mut client = Client::holding(&TWO_FLOCKS);
+    let flocks = |client: &Client| {
+        (0..40)
+            .map(|site| {
+                client.directory.plan(&format!("{site}.invalid")).unwrap().flock().unwrap().0
+            })
+            .collect::<Vec<_>>()
+    };
+    let (files, first) = (client.sandbox.files("cache"), flocks(&client));
+    assert!(files == client.sandbox.files("cache"));
+    client.accepts(&ALICE.sign(&with_epoch(&TWO_FLOCKS, 6)));
+    client.reopen();
+    assert_eq!(flocks(&client), first);
+    assert_ne!(flocks(&Client::holding(&TWO_FLOCKS)), first);
+}
+
+#[test]
+fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
+    let bundle = loaded(&TWO_FLOCKS);
+    let listing = &bundle.references().listings[3];
+    let mut walks = HashSet::new();
+    for (targets, duplex) in [
+        (Targets::Listed, Duplex::Full),
+        (Targets::Listed, Duplex::Half),
+        (Targets::OpenWorld, Duplex::Full),
+    ] {
+        let (_, walk) =
+            plan(&bundle, &listing.site, 0, PlanOptions { targets, duplex, ..PAPER }).unwrap();
+        let beneath = |reference: &Bursts| {
+            reference.len() == walk.len() && reference.iter().zip(&*walk).all(|(a, b)| a <= b)
+        };
+        assert!(listing.references.iter().any(beneath));
+        assert!(!listing.references.contains(&walk));
+        walks.insert(walk);
+    }
+    assert_eq!(walks.len(), 3);
+}
+
+#[test]
+fn what_cannot_be_planned_is_a_typed_error() {
+    let (site, small) = ("site1.example".parse().unwrap(), loaded(&SMALL));
+    assert_eq!(
+        plan(&small, &"other.example".parse().unwrap(), 0, PAPER),
+        Err(PlanError::NotListed)
+    );
+    assert_eq!(
+        plan(&small, &site, 0, PlanOptions { targets: Targets::OpenWorld, ..PAPER }),
+        Err(PlanError::NoOpenWorld)
+    );
+    assert_eq!(
+        Client::trusting(ALICE.trust()).directory.plan("site1.example").err(),
+        Some(PlanError::NoBundle)
+    );
+
+    let mut untimed = synthetic::visits(3, 5, *START);
+    for visit in &mut untimed {
+        visit.trace = Trace::new(
+            visit.trace.iter().map(|cell| Cell::new(Micros::ZERO, cell.direction())).collect(),
+        );
+    }
+    let untimed = loaded(&draft(&untimed));
+    assert_eq!(plan(&untimed, &site, 0, PlanOptions::default()), Err(PlanError::NoPace));
+    assert!(plan(&untimed, &site, 0, PAPER).is_ok());
+}
+
+#[test]
+fn validity_is_checked_at_use_and_a_clock_error_clears() {
+    let clock = Arc::new(AtomicU64::new(0));
+    let reading = clock.clone();
+    let directory = Client::holding(&SMALL)
+        .directory
+        .with_clock(Arc::new(move || UnixTime(reading.load(Ordering::Relaxed))));
+    let plan_at = |time: UnixTime| {
+        clock.store(time.0, Ordering::Relaxed);
+        directory.plan("site1.example")
+    };
+    let validity = SMALL.manifest.validity;
+    let early = plan_at(UnixTime(86_400)).unwrap_err();
+    assert_says(&early, "the local time is 1970-01-02T00:00:00Z");
+    assert_says(&early, &validity.to_string());
+    assert!(plan_at(validity.valid_until + 3 * DAY).is_ok());
+    assert!(matches!(
+        plan_at(validity.valid_until + 4 * DAY),
+        Err(PlanError::Untimely(BundleError::Expired { .. }))
+    ));
+    assert!(plan_at(*START).is_ok());
+}
