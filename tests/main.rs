@@ -8,6 +8,7 @@ mod audit;
 mod authorities;
 mod command_line;
 mod crashes;
+mod ffi;
 mod hostile_authority;
 mod hostile_mirror;
 mod http;

@@ -1,0 +1,90 @@
+//! Planning.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use mockingbird_client::{Duplex, PlanError, PlanOptions, Profile, Schedule, Site, Targets};
+
+use crate::arguments::{construct, free, given, text};
+use crate::mb_directory;
+use crate::mb_status::{self, MB_BAD_ARGUMENT};
+use crate::status::{Failure, guard};
+
+/// The flock profile, which is what users should get.
+pub const MB_PLAN_DEFAULT: u32 = 0;
+/// The paper's profile. It LEAKS THE SITE to anyone who holds the bundle, and is only for study.
+pub const MB_PLAN_PAPER: u32 = 1;
+/// Draw the walk's targets from sites that the detector does not know (the paper's Case II).
+pub const MB_PLAN_OPEN_WORLD: u32 = 2;
+/// The browser talks in turns, as under Walkie-Talkie.
+pub const MB_PLAN_HALF_DUPLEX: u32 = 4;
+
+/// The plan for one visit. A molder uses it up.
+pub struct mb_schedule(pub Schedule);
+
+/// Plans a visit to `site`, a host name or URL. `flags` is MB_PLAN_DEFAULT, or other MB_PLAN_ flags
+/// joined by |. It touches neither the disk nor the network.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mb_plan(
+    directory: Option<&mb_directory>,
+    site: *const c_char,
+    flags: u32,
+    out: Option<&mut MaybeUninit<Option<Box<mb_schedule>>>>,
+) -> mb_status {
+    construct(out, || {
+        // SAFETY: the header asks for NUL-terminated strings.
+        let site = unsafe { text(site, "site") }?.parse().map_err(PlanError::Site)?;
+        plan(directory, Some(&site), flags)
+    })
+}
+
+/// Plans for traffic with no site named, under the flock that all clients share.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_plan_unnamed(
+    directory: Option<&mb_directory>,
+    flags: u32,
+    out: Option<&mut MaybeUninit<Option<Box<mb_schedule>>>>,
+) -> mb_status {
+    construct(out, || plan(directory, None, flags))
+}
+
+/// The burst sizes of the schedule's first walk, before pacing: outgoing, incoming and so on. The
+/// array is valid until the schedule is freed or given to a molder.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_schedule_bursts(
+    schedule: Option<&mb_schedule>,
+    bursts: Option<&mut MaybeUninit<*const u32>>,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> mb_status {
+    guard(|| {
+        let sizes = given(schedule, "schedule")?.0.bursts();
+        let (bursts, count) = (given(bursts, "bursts")?, given(count, "count")?);
+        bursts.write(sizes.as_ptr());
+        count.write(sizes.len());
+        Ok(())
+    })
+}
+
+/// Frees a schedule that no molder took.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_schedule_free(schedule: Option<Box<mb_schedule>>) {
+    free(schedule);
+}
+
+fn plan(
+    directory: Option<&mb_directory>,
+    site: Option<&Site>,
+    flags: u32,
+) -> Result<mb_schedule, Failure> {
+    let unknown = flags & !(MB_PLAN_PAPER | MB_PLAN_OPEN_WORLD | MB_PLAN_HALF_DUPLEX);
+    if unknown != 0 {
+        return Err(MB_BAD_ARGUMENT.because(format_args!("`flags` has unknown bits {unknown:#x}")));
+    }
+    let has = |flag: u32| flags & flag != 0;
+    let options = PlanOptions {
+        profile: if has(MB_PLAN_PAPER) { Profile::Paper } else { Profile::Flock },
+        targets: if has(MB_PLAN_OPEN_WORLD) { Targets::OpenWorld } else { Targets::Listed },
+        duplex: if has(MB_PLAN_HALF_DUPLEX) { Duplex::Half } else { Duplex::Full },
+    };
+    Ok(mb_schedule(given(directory, "directory")?.directory.plan_with(site, options)?))
+}

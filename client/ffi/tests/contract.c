@@ -1,0 +1,241 @@
+// Holds the library to what its header promises. tests/ffi.rs runs it under valgrind.
+// Usage: contract TRUST_TEXT CACHE_FOLDER LISTED_SITE < BUNDLE
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <mockingbird.h>
+
+#define REQUIRE(condition) require(condition, #condition, __LINE__)
+#define OK(call) REQUIRE((call) == MB_OK)
+#define FAILS(call, status, words) REQUIRE((call) == (status) && strstr(mb_last_error(), words))
+#define IS_NULL(call, name) FAILS(call, MB_NULL, "`" name "` is NULL")
+
+static uint8_t bundle[4 << 20];
+static size_t length;
+
+static void require(bool holds, const char *condition, int line) {
+    if (!holds) {
+        fprintf(stderr, "line %d: %s\nlast error: %s\n", line, condition, mb_last_error());
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void opening(const char *trust, const char *cache) {
+    mb_directory *directory = (mb_directory *)bundle;
+    IS_NULL(mb_directory_open(NULL, cache, &directory), "trust");
+    REQUIRE(directory == NULL);
+    IS_NULL(mb_directory_open(trust, NULL, &directory), "cache");
+    IS_NULL(mb_directory_open(trust, cache, NULL), "out");
+    FAILS(mb_directory_open("\xff", cache, &directory), MB_BAD_UTF8, "`trust`");
+    FAILS(mb_directory_open(trust, "caf\xe9", &directory), MB_BAD_UTF8, "`cache`");
+    FAILS(mb_directory_open(trust, "", &directory), MB_BAD_ARGUMENT, "empty");
+    FAILS(mb_directory_open("trust.toml", cache, &directory), MB_BAD_TRUST, "line 1");
+    FAILS(mb_directory_open(trust, "/dev/null", &directory), MB_SYSTEM, "/dev/null");
+}
+
+static void installing(const mb_directory *directory) {
+    mb_schedule *schedule;
+    mb_bundle_info info;
+    uint64_t wait;
+    bool is_new;
+    FAILS(mb_plan(directory, "example.org", 0, &schedule), MB_NO_BUNDLE, "no bundle");
+    FAILS(mb_directory_info(directory, &info), MB_NO_BUNDLE, "no bundle");
+    OK(mb_directory_next_refresh(directory, &wait));
+    REQUIRE(wait == 0);
+
+    IS_NULL(mb_directory_install(NULL, bundle, length, &is_new), "directory");
+    IS_NULL(mb_directory_install(directory, NULL, length, &is_new), "bytes");
+    IS_NULL(mb_directory_install(directory, bundle, length, NULL), "is_new");
+    FAILS(mb_directory_install(directory, bundle, SIZE_MAX, &is_new), MB_BAD_ARGUMENT, "long");
+    FAILS(mb_directory_install(directory, bundle, length - 1, &is_new), MB_REFUSED, "cut short");
+    OK(mb_directory_install(directory, bundle, length, &is_new));
+    REQUIRE(is_new);
+
+    IS_NULL(mb_directory_info(NULL, &info), "directory");
+    IS_NULL(mb_directory_info(directory, NULL), "info");
+    IS_NULL(mb_directory_next_refresh(NULL, &wait), "directory");
+    IS_NULL(mb_directory_next_refresh(directory, NULL), "seconds");
+    OK(mb_directory_info(directory, &info));
+    OK(mb_directory_next_refresh(directory, &wait));
+    REQUIRE(wait > 3600 && wait < info.valid_until - info.valid_after);
+
+    IS_NULL(mb_directory_correct_clock(NULL, 0), "directory");
+    OK(mb_directory_correct_clock(directory, (int64_t)(info.valid_until - info.valid_after) + 1));
+    OK(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &schedule));
+    mb_schedule_free(schedule);
+    OK(mb_directory_correct_clock(directory, (int64_t)(info.usable_until - info.valid_after) + 1));
+    FAILS(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &schedule), MB_UNTIMELY, "expired");
+    OK(mb_directory_correct_clock(directory, 0));
+}
+
+static void fetching(const mb_directory *directory) {
+    const char *mirrors[] = {"http://mirror.onion", NULL, "\xc0", "mirror.example"};
+    mb_fetcher *fetcher;
+    bool is_new;
+    IS_NULL(mb_fetcher_new(NULL, 1, &fetcher), "mirrors");
+    IS_NULL(mb_fetcher_new(mirrors, 2, &fetcher), "mirrors[i]");
+    IS_NULL(mb_fetcher_new(mirrors, 1, NULL), "out");
+    FAILS(mb_fetcher_new(mirrors, 0, &fetcher), MB_BAD_ARGUMENT, "none was given");
+    FAILS(mb_fetcher_new(mirrors + 2, 1, &fetcher), MB_BAD_UTF8, "mirrors");
+    FAILS(mb_fetcher_new(mirrors + 3, 1, &fetcher), MB_BAD_ARGUMENT, "base URL");
+    OK(mb_fetcher_new(mirrors, 1, &fetcher));
+    IS_NULL(mb_fetcher_use_socks(NULL, "127.0.0.1:1"), "fetcher");
+    IS_NULL(mb_fetcher_use_socks(fetcher, NULL), "address");
+    FAILS(mb_fetcher_use_socks(fetcher, "9050"), MB_BAD_ARGUMENT, "with a port");
+    IS_NULL(mb_directory_refresh(NULL, fetcher, &is_new), "directory");
+    IS_NULL(mb_directory_refresh(directory, NULL, &is_new), "fetcher");
+    IS_NULL(mb_directory_refresh(directory, fetcher, NULL), "is_new");
+    // This is refused before any lookup or connection.
+    FAILS(mb_directory_refresh(directory, fetcher, &is_new), MB_NOT_REFRESHED, "SOCKS port");
+    mb_fetcher_free(fetcher);
+}
+
+static void planning(const mb_directory *directory, const char *listed) {
+    mb_schedule *schedule;
+    const uint32_t *bursts;
+    size_t count, cells = 0;
+    IS_NULL(mb_plan(NULL, listed, 0, &schedule), "directory");
+    IS_NULL(mb_plan(directory, NULL, 0, &schedule), "site");
+    IS_NULL(mb_plan(directory, listed, 0, NULL), "out");
+    IS_NULL(mb_plan_unnamed(NULL, 0, &schedule), "directory");
+    FAILS(mb_plan(directory, "secret\xff", 0, &schedule), MB_BAD_UTF8, "`site`");
+    REQUIRE(!strstr(mb_last_error(), "secret"));
+    FAILS(mb_plan(directory, "a secret", 0, &schedule), MB_BAD_ARGUMENT, "not a host name");
+    REQUIRE(!strstr(mb_last_error(), "secret"));
+    FAILS(mb_plan(directory, listed, 8, &schedule), MB_BAD_ARGUMENT, "0x8");
+    FAILS(mb_plan(directory, "other.example", MB_PLAN_PAPER, &schedule), MB_UNPLANNABLE, "listed");
+    FAILS(mb_plan(directory, listed, MB_PLAN_OPEN_WORLD, &schedule), MB_UNPLANNABLE, "Case II");
+
+    OK(mb_plan(directory, listed, MB_PLAN_PAPER | MB_PLAN_HALF_DUPLEX, &schedule));
+    IS_NULL(mb_schedule_bursts(NULL, &bursts, &count), "schedule");
+    IS_NULL(mb_schedule_bursts(schedule, NULL, &count), "bursts");
+    IS_NULL(mb_schedule_bursts(schedule, &bursts, NULL), "count");
+    OK(mb_schedule_bursts(schedule, &bursts, &count));
+    while (count > 0) {
+        cells += bursts[--count];
+    }
+    REQUIRE(cells >= 50);
+    mb_schedule_free(schedule);
+}
+
+static void *plan_often(void *directory) {
+    REQUIRE(*mb_last_error() == '\0');
+    for (int visit = 0; visit < 10; visit++) {
+        mb_schedule *schedule;
+        OK(mb_plan(directory, "example.org", MB_PLAN_DEFAULT, &schedule));
+        mb_schedule_free(schedule);
+    }
+    return NULL;
+}
+
+static void sharing(mb_directory *directory) {
+    pthread_t threads[3];
+    bool is_new;
+    for (int at = 0; at < 3; at++) {
+        REQUIRE(pthread_create(&threads[at], NULL, plan_often, directory) == 0);
+    }
+    OK(mb_directory_install(directory, bundle, length, &is_new));
+    REQUIRE(!is_new);
+    for (int at = 0; at < 3; at++) {
+        REQUIRE(pthread_join(threads[at], NULL) == 0);
+    }
+}
+
+static void client_end(mb_schedule *first, mb_schedule *second) {
+    mb_client_molder *client, *other;
+    mb_client_frame frame;
+    mb_bridge_frame report = {0};
+    uint64_t due;
+    size_t room;
+    bool send;
+    IS_NULL(mb_client_new(NULL, MB_ENDING_IDLE, 0, &client), "schedule");
+    IS_NULL(mb_client_new(&first, MB_ENDING_IDLE, 0, NULL), "out");
+    FAILS(mb_client_new(&first, 2, 0, &client), MB_BAD_ARGUMENT, "`ending`");
+    OK(mb_client_new(&first, MB_ENDING_IDLE, 0, &client));
+    IS_NULL(mb_client_new(&first, MB_ENDING_IDLE, 0, &other), "*schedule");
+
+    IS_NULL(mb_client_set_round_trip(NULL, 0), "molder");
+    IS_NULL(mb_client_end_visit(NULL), "molder");
+    IS_NULL(mb_client_room(NULL, &room), "molder");
+    IS_NULL(mb_client_room(client, NULL), "cells");
+    IS_NULL(mb_client_push(NULL, 0, &due), "molder");
+    IS_NULL(mb_client_push(client, 0, NULL), "next_poll");
+    IS_NULL(mb_client_receive(client, 0, NULL, &due), "frame");
+    IS_NULL(mb_client_poll(client, 0, NULL, &send, &due), "frame");
+    IS_NULL(mb_client_poll(client, 0, &frame, NULL, &due), "send");
+    FAILS(mb_client_poll(client, MB_NEVER, &frame, &send, &due), MB_BAD_ARGUMENT, "MB_NEVER");
+
+    OK(mb_client_set_round_trip(client, 100000));
+    for (OK(mb_client_room(client, &room)); room > 0; room--) {
+        OK(mb_client_push(client, 0, &due));
+    }
+    FAILS(mb_client_push(client, 0, &due), MB_QUEUE_FULL, "full");
+    OK(mb_client_poll(client, 0, &frame, &send, &due));
+    REQUIRE(send && frame.real && frame.order == MB_ORDER_BEGIN);
+    OK(mb_client_push(client, 0, &due));
+    OK(mb_client_receive(client, 0, &report, &due));
+
+    IS_NULL(mb_client_begin_visit(NULL, &second, MB_ENDING_IDLE, 0, &due), "molder");
+    OK(mb_client_begin_visit(client, &second, MB_ENDING_IDLE, 0, &due));
+    REQUIRE(second == NULL && due != MB_NEVER);
+    mb_client_free(client);
+}
+
+static void bridge_end(void) {
+    const mb_client_frame unknown = {.order = 5},
+                          flood = {.order = MB_ORDER_BEGIN, .gap = 1, .value = UINT64_MAX},
+                          huge = {.order = MB_ORDER_BURST, .value = 1ULL << 32};
+    mb_bridge_molder *bridge;
+    mb_bridge_frame frame;
+    uint64_t due;
+    size_t room;
+    bool send;
+    IS_NULL(mb_bridge_new(NULL), "out");
+    OK(mb_bridge_new(&bridge));
+    IS_NULL(mb_bridge_room(NULL, &room), "molder");
+    IS_NULL(mb_bridge_push(NULL, 0, &due), "molder");
+    IS_NULL(mb_bridge_push(bridge, 0, NULL), "next_poll");
+    IS_NULL(mb_bridge_receive(bridge, 0, NULL, &due), "frame");
+    IS_NULL(mb_bridge_poll(bridge, 0, NULL, &send, &due), "frame");
+    IS_NULL(mb_bridge_poll(bridge, 0, &frame, NULL, &due), "send");
+    FAILS(mb_bridge_receive(bridge, 0, &unknown, &due), MB_BAD_FRAME, "MB_ORDER_");
+    FAILS(mb_bridge_receive(bridge, 0, &flood, &due), MB_BAD_FRAME, "rate");
+    FAILS(mb_bridge_receive(bridge, 0, &huge, &due), MB_BAD_FRAME, "more slots");
+
+    for (OK(mb_bridge_room(bridge, &room)); room > 0; room--) {
+        OK(mb_bridge_push(bridge, 0, &due));
+    }
+    FAILS(mb_bridge_push(bridge, 0, &due), MB_QUEUE_FULL, "full");
+    OK(mb_bridge_poll(bridge, 1000000, &frame, &send, &due));
+    REQUIRE(!send && due == MB_NEVER);
+    mb_bridge_free(bridge);
+}
+
+int main(int count, char **arguments) {
+    REQUIRE(count == 4);
+    length = fread(bundle, 1, sizeof bundle, stdin);
+    mb_directory *directory;
+    mb_schedule *first, *second;
+    opening(arguments[1], arguments[2]);
+    OK(mb_directory_open(arguments[1], arguments[2], &directory));
+    installing(directory);
+    fetching(directory);
+    planning(directory, arguments[3]);
+    sharing(directory);
+    OK(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &first));
+    OK(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &second));
+    mb_directory_free(directory);
+    client_end(first, second);
+    bridge_end();
+
+    mb_directory_free(NULL);
+    mb_fetcher_free(NULL);
+    mb_schedule_free(NULL);
+    mb_client_free(NULL);
+    mb_bridge_free(NULL);
+    puts("the contract holds");
+    return EXIT_SUCCESS;
+}
