@@ -1,11 +1,13 @@
 //! A trace with its label.
 
-use mockingbird_schema::{FEWEST_CELLS, Site, Trace, UnixTime};
+use mockingbird_schema::{FEWEST_CELLS, Micros, Site, Trace, UnixTime};
 
 /// One recorded page load.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Visit {
-    /// The file's path below the folder that was read, with `/` between its parts.
+    /// A relative path that no other visit of the set has, with `/` between its parts and no `..`.
+    ///
+    /// It is the file's path below the folder that was read. Archives and arrays count as folders.
     pub name: String,
     /// The site, or `None` for a visit to the open world.
     pub site: Option<Site>,
@@ -13,7 +15,7 @@ pub struct Visit {
     pub number: u64,
     /// When the file was last written.
     pub recorded: UnixTime,
-    /// The cells.
+    /// The cells. In a set without timing, all are at time zero.
     pub trace: Trace,
 }
 
@@ -21,5 +23,10 @@ impl Visit {
     /// Whether the page failed to load, so that the trace says nothing of the site.
     pub fn failed(&self) -> bool {
         self.trace.len() < FEWEST_CELLS
+    }
+
+    /// Whether the trace tells when its cells passed, and not only in which order.
+    pub fn has_timing(&self) -> bool {
+        self.trace.duration() > Micros::ZERO
     }
 }

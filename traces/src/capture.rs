@@ -1,0 +1,68 @@
+//! Packet captures of the link between a client and its guards.
+
+mod link;
+mod segment;
+mod stream;
+
+use std::time::Duration;
+
+use pcap_file::DataLink;
+use pcap_file::pcap::{PcapParser, PcapTsResolution};
+use pcap_file::pcapng::{Block, PcapNgParser};
+
+use self::link::Connections;
+use crate::finding::Content;
+use crate::{Fault, Format};
+
+/// A packet as the capture holds it.
+struct Frame<'a> {
+    link: DataLink,
+    time: Duration,
+    /// Its length on the wire, of which `data` may be only the start.
+    length: u32,
+    data: &'a [u8],
+}
+
+pub(crate) fn parse_pcap(bytes: &[u8]) -> Result<Content, Fault> {
+    let mut connections = Connections::default();
+    let (mut rest, parser) = PcapParser::new(bytes).map_err(|cause| connections.damaged(cause))?;
+    let header = parser.header();
+    let tick = match header.ts_resolution {
+        PcapTsResolution::MicroSecond => Duration::from_micros(1),
+        PcapTsResolution::NanoSecond => Duration::from_nanos(1),
+    };
+    while !rest.is_empty() {
+        // The checked parser refuses packets over the snap length, which some tools write.
+        let packet;
+        (rest, packet) =
+            parser.next_raw_packet(rest).map_err(|cause| connections.damaged(cause))?;
+        let time = Duration::from_secs(packet.ts_sec.into()) + tick * packet.ts_frac;
+        let link = header.datalink;
+        connections.add(&Frame { link, time, length: packet.orig_len, data: &packet.data })?;
+    }
+    Ok(Content::unlabelled(Format::Capture, connections.into_trace()?))
+}
+
+pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
+    let mut connections = Connections::default();
+    let (mut rest, mut parser) =
+        PcapNgParser::new(bytes).map_err(|cause| connections.damaged(cause))?;
+    while !rest.is_empty() {
+        let block;
+        (rest, block) = parser.next_block(rest).map_err(|cause| connections.damaged(cause))?;
+        let (interface, time, length, data) = match &block {
+            Block::EnhancedPacket(packet) => {
+                (packet.interface_id, packet.timestamp, packet.original_len, &packet.data)
+            }
+            Block::Packet(packet) => {
+                (packet.interface_id.into(), packet.timestamp, packet.original_len, &packet.data)
+            }
+            Block::SimplePacket(_) => return Err(Fault::UntimedPackets),
+            _ => continue,
+        };
+        let interface = (parser.interfaces().get(interface as usize))
+            .ok_or_else(|| connections.damaged("its interface is not described"))?;
+        connections.add(&Frame { link: interface.linktype, time, length, data })?;
+    }
+    Ok(Content::unlabelled(Format::Capture, connections.into_trace()?))
+}

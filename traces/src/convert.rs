@@ -1,0 +1,73 @@
+//! Writes a set in the forms that attack tools take.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use rayon::prelude::*;
+
+use crate::finding::Label;
+use crate::{Visit, npz, write_text};
+
+/// Why a set could not be written.
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    /// A file or folder could not be written.
+    #[error("{0}: {1}")]
+    Io(PathBuf, io::Error),
+    /// The folder has files already, which would mix with the set.
+    #[error("{0} is not empty; name a new folder")]
+    NotEmpty(PathBuf),
+}
+
+/// Writes each visit in the text format to a new or empty `folder`, as `SITE-N` or as `N`.
+///
+/// Further visits with the same site and number are named `SITE-N.copy2` and so on.
+pub fn write_folder(folder: &Path, visits: &[Visit]) -> Result<(), WriteError> {
+    let entries = fs::create_dir_all(folder).and_then(|()| fs::read_dir(folder));
+    if entries.map_err(|cause| WriteError::Io(folder.to_owned(), cause))?.next().is_some() {
+        return Err(WriteError::NotEmpty(folder.to_owned()));
+    }
+    let mut names = FileNames::default();
+    let paths: Vec<_> = (visits.iter())
+        .map(|visit| {
+            folder.join(names.next(&Label { site: visit.site.clone(), number: visit.number }))
+        })
+        .collect();
+    (paths.into_par_iter().zip(visits)).try_for_each(|(path, visit)| {
+        write_visit(&path, visit).map_err(|cause| WriteError::Io(path, cause))
+    })
+}
+
+/// Writes an npz with `X` and `y` as WFlib lays sets out, a row a visit and no cell dropped.
+///
+/// `X` has signed seconds, or ±1 if no visit has timing. `y` numbers the sites from zero, with the
+/// open world last. The arrays `site_names` and `visit_numbers` keep the original labels.
+pub fn write_npz(path: &Path, visits: &[Visit]) -> Result<(), WriteError> {
+    File::create(path)
+        .and_then(|file| npz::write(BufWriter::new(file), visits))
+        .map_err(|cause| WriteError::Io(path.to_owned(), cause))
+}
+
+fn write_visit(path: &Path, visit: &Visit) -> io::Result<()> {
+    let mut out = BufWriter::new(File::create_new(path)?);
+    write_text(&mut out, &visit.trace)?;
+    let file = out.into_inner()?;
+    // A reference ages from when it was recorded, and converting it must not make it fresh.
+    let recorded = UNIX_EPOCH.checked_add(Duration::from_secs(visit.recorded.0));
+    recorded.map_or(Ok(()), |time| file.set_modified(time))
+}
+
+/// Gives each visit a file name of its own that reads back as its label.
+#[derive(Default)]
+pub(crate) struct FileNames(HashMap<String, usize>);
+
+impl FileNames {
+    pub(crate) fn next(&mut self, label: &Label) -> String {
+        let uses = self.0.entry(label.to_string()).or_default();
+        *uses += 1;
+        if *uses == 1 { label.to_string() } else { format!("{label}.copy{uses}") }
+    }
+}
