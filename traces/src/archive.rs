@@ -149,6 +149,7 @@ impl<'a> Members<'a> {
                     return Ok(());
                 }
                 Ok(_) => return Err(Fault::CutShort(name)),
+                Err(Fault::FileTooLarge) if !name::promises_trace(&name) => Reason::NotATrace,
                 Err(Fault::FileTooLarge) => Reason::Broken(Fault::FileTooLarge),
                 Err(fault) => return Err(fault),
             },

@@ -7,12 +7,15 @@ mod stream;
 use std::time::Duration;
 
 use pcap_file::DataLink;
-use pcap_file::pcap::{PcapParser, PcapTsResolution};
-use pcap_file::pcapng::{Block, PcapNgParser};
+use pcap_file::pcap::{PcapParseError, PcapParser, PcapTsResolution};
+use pcap_file::pcapng::{Block, PcapNgParseError, PcapNgParser};
 
 use self::link::Connections;
 use crate::finding::Content;
 use crate::{Fault, Format};
+
+/// libpcap's largest snap length. A packet that claims more is damaged, and not just unfinished.
+const LARGEST_FRAME: usize = 262_144;
 
 /// A packet as the capture holds it.
 struct Frame<'a> {
@@ -34,13 +37,15 @@ pub(crate) fn parse_pcap(bytes: &[u8]) -> Result<Content, Fault> {
     while !rest.is_empty() {
         // The checked parser refuses packets over the snap length, which some tools write.
         let packet;
-        (rest, packet) =
-            parser.next_raw_packet(rest).map_err(|cause| connections.damaged(cause))?;
+        (rest, packet) = match parser.next_raw_packet(rest) {
+            Err(PcapParseError::IncompleteBuffer(needed, _)) if needed <= LARGEST_FRAME => break,
+            other => other.map_err(|cause| connections.damaged(cause))?,
+        };
         let time = Duration::from_secs(packet.ts_sec.into()) + tick * packet.ts_frac;
         let link = header.datalink;
         connections.add(&Frame { link, time, length: packet.orig_len, data: &packet.data })?;
     }
-    Ok(Content::unlabelled(Format::Capture, connections.into_trace()?))
+    content(connections, rest)
 }
 
 pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
@@ -49,7 +54,10 @@ pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
         PcapNgParser::new(bytes).map_err(|cause| connections.damaged(cause))?;
     while !rest.is_empty() {
         let block;
-        (rest, block) = parser.next_block(rest).map_err(|cause| connections.damaged(cause))?;
+        (rest, block) = match parser.next_block(rest) {
+            Err(PcapNgParseError::IncompleteBuffer(needed, _)) if needed <= LARGEST_FRAME => break,
+            other => other.map_err(|cause| connections.damaged(cause))?,
+        };
         let (interface, time, length, data) = match &block {
             Block::EnhancedPacket(packet) => {
                 (packet.interface_id, packet.timestamp, packet.original_len, &packet.data)
@@ -64,5 +72,11 @@ pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
             .ok_or_else(|| connections.damaged("its interface is not described"))?;
         connections.add(&Frame { link: interface.linktype, time, length, data })?;
     }
-    Ok(Content::unlabelled(Format::Capture, connections.into_trace()?))
+    content(connections, rest)
+}
+
+/// Crawlers stop the capturing program by killing it, which leaves the last packet `unfinished`.
+fn content(connections: Connections, unfinished: &[u8]) -> Result<Content, Fault> {
+    let format = if unfinished.is_empty() { Format::Capture } else { Format::UnfinishedCapture };
+    Ok(Content::unlabelled(format, connections.into_trace()?))
 }

@@ -18,6 +18,8 @@ pub(crate) const SMALLEST_CELL: u32 = 512;
 pub(crate) const LARGEST_CELL: u32 = 543;
 /// What AES-GCM adds to a record in TLS 1.2 (RFC 5288) and in TLS 1.3 (RFC 8446).
 const RECORD_OVERHEADS: [u64; 2] = [29, 22];
+/// The part of that overhead which comes after the last cell.
+const RECORD_TAG: u128 = 16;
 /// A cell of 512 bytes under the CBC suites of older links, without and with an empty record.
 const CBC_CELLS: [u32; 2] = [565, 586];
 /// The most that one write adds to its cells: an empty CBC record, or a packet's headers.
@@ -115,7 +117,7 @@ fn spread(cells: u64, lengths: &[u32], counts: &mut Vec<u32>) {
     let (mut bytes, mut given) = (0, 0);
     for &length in lengths {
         bytes += u128::from(length);
-        let complete = bytes * u128::from(cells) / total.max(1);
+        let complete = (bytes + RECORD_TAG).min(total) * u128::from(cells) / total.max(1);
         counts.push((complete - given) as u32);
         given = complete;
     }

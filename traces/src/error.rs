@@ -75,7 +75,7 @@ pub enum Fault {
     #[error("it is not text, a capture, an npz, or a tar or zip archive")]
     Binary,
 
-    #[error("the capture is damaged or cut short at packet {0}: {1}")]
+    #[error("the capture is damaged at packet {0}: {1}")]
     Capture(usize, String),
     #[error("link type {0} is not supported; capture on Ethernet, loopback or `any`")]
     LinkType(u32),

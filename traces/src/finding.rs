@@ -31,6 +31,8 @@ pub enum Format {
     Npz,
     /// A pcap or pcapng file.
     Capture,
+    /// A capture that ends in the middle of a packet, read up to that packet.
+    UnfinishedCapture,
 }
 
 /// Why a file gives no visit.
@@ -105,7 +107,8 @@ impl fmt::Display for Format {
             Self::Circpad => "circpad trace",
             Self::PacketSizes => "packet sizes (cells estimated)",
             Self::Npz => "npz",
-            Self::Capture => "capture (cells estimated)",
+            Self::Capture => "capture",
+            Self::UnfinishedCapture => "capture that ends in mid-packet (read up to there)",
         })
     }
 }

@@ -18,7 +18,7 @@ pub(crate) fn labels(paths: &[&str]) -> Vec<Option<Label>> {
     let names: Vec<_> = paths.iter().map(|path| Name::of(path)).collect();
     let sites = site_folders(paths, &names);
     let mut unnumbered = HashMap::<&str, u64>::new();
-    let label = |(path, name): (&&'_ str, Name)| {
+    let label = |(path, name): (&&str, Name)| {
         let (folder, folder_site) = sites.get_key_value(folder_of(path)).unzip();
         let (site, number) = match (name, folder.zip(folder_site)) {
             (Name::SiteAndNumber(_, number) | Name::Number(number), Some((_, site))) => {

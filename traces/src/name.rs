@@ -58,7 +58,10 @@ pub(crate) fn promises_trace(path: &str) -> bool {
     match Name::of(path) {
         Name::SiteAndNumber(site, _) => !DOCUMENTS.contains(&site.as_str()),
         Name::Number(_) => true,
-        Name::Word(_) => has_extension(path, TRACE_EXTENSIONS) || is_packed(path),
+        Name::Word(_) => {
+            let unpacked = without(path, &["gz", "xz", "zst"]);
+            has_extension(unpacked, TRACE_EXTENSIONS) || is_packed(unpacked)
+        }
     }
 }
 

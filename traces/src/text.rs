@@ -1,6 +1,7 @@
 //! The text formats, which have a line for each cell or packet.
 
 mod fields;
+mod header;
 mod row;
 mod sizes;
 mod write;
@@ -8,6 +9,7 @@ mod write;
 use mockingbird_schema::{Cell, Direction, Micros, Trace};
 
 use self::fields::Fields;
+use self::header::Columns;
 use self::row::{Event, Row};
 use self::sizes::Packet;
 pub use self::write::{write_defended, write_text};
@@ -49,6 +51,7 @@ struct Parser {
     began: Option<(Format, usize)>,
     /// The number and text of each line that was taken for a header.
     headers: Vec<(usize, String)>,
+    columns: Option<Columns>,
     clock: Clock,
     cells: Vec<Cell>,
     packets: Vec<Packet>,
@@ -62,6 +65,7 @@ impl Parser {
             return Err(Fault::VisitTooLarge);
         }
         if matches!(self.began, Some((Format::TimeAndDirection, _)))
+            && self.columns.is_none()
             && let Some((time, direction, rest)) = plain_row(text)
         {
             self.cells.push(Cell::new(self.clock.time(time)?, direction));
@@ -78,13 +82,14 @@ impl Parser {
             return Err(Fault::LineTooLong);
         }
         let fields = Fields::of(line);
-        if self.began.is_none() && (fields.is_empty() || row::is_header(&fields)) {
+        if self.began.is_none() && (fields.is_empty() || header::is_header(&fields)) {
             return self.add_header(line, &fields);
         }
         if fields.is_empty() {
             return Ok(());
         }
-        let row = Row::parse(&fields)?;
+        let selected = self.columns.as_ref().and_then(|columns| columns.select(&fields));
+        let row = Row::parse(selected.as_ref().unwrap_or(&fields))?;
         let (format, since) = *self.began.get_or_insert((row.format, self.line));
         if row.format != format {
             return Err(Fault::MixedFormats { text: excerpt(line), since, format });
@@ -103,9 +108,11 @@ impl Parser {
 
     fn add_header(&mut self, line: &str, fields: &Fields) -> Result<(), Fault> {
         // numpy.savetxt writes the names of the columns as a comment.
-        if let Some(unit) = row::stated_unit(line.trim_start_matches(['#', ' '])) {
+        let names = Fields::of(line.trim_start_matches(['#', ' ']));
+        if let Some(unit) = header::stated_unit(&names) {
             self.clock = Clock::with_unit(unit);
         }
+        self.columns = Columns::rearranged(&names).or(self.columns.take());
         if !fields.is_empty() {
             self.headers.push((self.line, excerpt(line)));
         }

@@ -2,8 +2,10 @@
 
 use std::ops::Deref;
 
-/// One more than any format has, so that a line with too many is noticed.
-const MOST_FIELDS: usize = 4;
+/// A line with this many is read no further.
+const MOST_FIELDS: usize = 16;
+/// What spreadsheets write for a value that they lost. These must not pass for comments.
+const LOST_VALUES: &[&str] = &["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
 /// The fields of a line, without quotes, padding and comments.
 pub(super) struct Fields<'a> {
@@ -15,7 +17,7 @@ pub(super) struct Fields<'a> {
 impl<'a> Fields<'a> {
     pub(super) fn of(line: &'a str) -> Self {
         let is_padding = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
-        let line = line.split('#').next().unwrap_or_default();
+        let line = without_comment(line);
         let line = line.trim_start().trim_end_matches(is_padding);
         // Commas come after the others, since beside those a comma is a decimal mark.
         match [';', '\t', ','].into_iter().find(|&separator| line.contains(separator)) {
@@ -25,7 +27,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn collect(line: &'a str, parts: impl Iterator<Item = &'a str>) -> Self {
+    pub(super) fn collect(line: &'a str, parts: impl Iterator<Item = &'a str>) -> Self {
         let mut split = Self { line, fields: [""; MOST_FIELDS], count: 0 };
         for (field, part) in split.fields.iter_mut().zip(parts) {
             *field = part.trim().trim_end_matches(',').trim_matches('"');
@@ -41,6 +43,11 @@ impl<'a> Deref for Fields<'a> {
     fn deref(&self) -> &[&'a str] {
         &self.fields[..self.count]
     }
+}
+
+fn without_comment(line: &str) -> &str {
+    let (values, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
+    if LOST_VALUES.iter().any(|lost| comment.starts_with(lost)) { line } else { values }
 }
 
 pub(super) fn number(field: &str) -> Option<f64> {

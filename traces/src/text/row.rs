@@ -6,7 +6,6 @@ use super::fields::{Fields, number};
 use crate::cell_count::{LARGEST_CELL, SMALLEST_CELL};
 use crate::error::excerpt;
 use crate::limits::LARGEST_PACKET;
-use crate::timing::{NANOSECOND, SECOND};
 use crate::{Fault, Format};
 
 const CIRCPAD_CELL: &str = "circpad_cell_event_";
@@ -72,33 +71,11 @@ impl Row {
     }
 }
 
-/// Whether a line is a title or the names of columns, and not a damaged row.
-pub(super) fn is_header(fields: &Fields) -> bool {
-    let is_value = |field: &str| {
-        number(field).is_some()
-            || maybenot_direction(field).is_some()
-            || field.starts_with(CIRCPAD_CELL)
-    };
-    let is_damaged = |field: &str| field.chars().any(char::is_numeric) && field.len() <= 3;
-    match **fields {
-        [first, ..] if !first.starts_with(char::is_alphabetic) || is_value(first) => false,
-        [only] => !is_damaged(only),
-        [_, second] | [_, second, _] => !is_value(second),
-        _ => true,
-    }
-}
-
-/// The microseconds in the unit that a header such as `time_ms` or `Time (ns)` names.
-pub(super) fn stated_unit(header: &str) -> Option<f64> {
-    let header = header.to_lowercase();
-    let mut words = header.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-    match words.find(|word| !matches!(*word, "t" | "ts" | "time" | "timestamp" | "in"))? {
-        "s" | "sec" | "secs" | "seconds" => Some(SECOND),
-        "ms" | "millis" | "milliseconds" => Some(1e3),
-        "us" | "µs" | "μs" | "micros" | "microseconds" => Some(1.0),
-        "ns" | "nanos" | "nanoseconds" => Some(NANOSECOND),
-        _ => None,
-    }
+/// Whether a field is something that a row could hold.
+pub(super) fn is_value(field: &str) -> bool {
+    number(field).is_some()
+        || maybenot_direction(field).is_some()
+        || field.starts_with(CIRCPAD_CELL)
 }
 
 fn any_time(field: &str) -> Result<f64, Fault> {
