@@ -89,6 +89,7 @@ pub(crate) fn zip(
         findings.extend(npz::read(file, &mut archive, scope)?);
         return Ok(());
     }
+    scope.expansion.check_claim(archive.decompressed_size().unwrap_or_default())?;
     let mut members = Members::new(file, scope, findings);
     for index in 0..archive.len() {
         let member = archive.by_index(index)?;

@@ -45,7 +45,7 @@ pub enum Fault {
     SetTooLarge,
     #[error(
         "it expands past the limit of {FREE_EXPANSION_MIB} MiB plus {MOST_EXPANSION} times its \
-         size; if you trust it, unpack it first"
+         size; if you trust it, store it uncompressed"
     )]
     Expands,
     #[error("archives are nested deeper than the limit of {DEEPEST_NESTING}")]

@@ -28,10 +28,18 @@ impl Expansion {
     pub(crate) fn add(&self, unpacked: u64) -> Result<(), Fault> {
         let unpacked = self.unpacked.fetch_add(unpacked, Relaxed) + unpacked;
         // The members of a zip can overlap, so that the same bytes are read again and again.
-        let earned = self.packed.load(Relaxed).min(self.file_size).saturating_mul(MOST_EXPANSION);
-        let is_over = unpacked.saturating_sub(earned) > FREE_EXPANSION_MIB << 20;
-        if is_over { Err(Fault::Expands) } else { Ok(()) }
+        ensure_ratio(self.packed.load(Relaxed).min(self.file_size), unpacked)
     }
+
+    /// Refuses at once an archive that says that it will expand too far.
+    pub(crate) fn check_claim(&self, unpacked: u128) -> Result<(), Fault> {
+        ensure_ratio(self.file_size, unpacked.try_into().unwrap_or(u64::MAX))
+    }
+}
+
+fn ensure_ratio(packed: u64, unpacked: u64) -> Result<(), Fault> {
+    let unearned = unpacked.saturating_sub(packed.saturating_mul(MOST_EXPANSION));
+    if unearned > FREE_EXPANSION_MIB << 20 { Err(Fault::Expands) } else { Ok(()) }
 }
 
 impl<R: Read> Read for Packed<'_, R> {

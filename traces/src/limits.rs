@@ -26,7 +26,7 @@ pub(crate) const DEEPEST_NESTING: usize = 3;
 /// Research sets shrink to between a tenth and a hundredth.
 pub(crate) const MOST_EXPANSION: u64 = 500;
 /// Small archives may shrink further, at no risk.
-pub(crate) const FREE_EXPANSION_MIB: u64 = 64;
+pub(crate) const FREE_EXPANSION_MIB: u64 = 16;
 /// In KiB. `xz -9` needs 65 MiB.
 pub(crate) const XZ_MEMORY: u32 = 256 << 10;
 

@@ -25,7 +25,7 @@ const MOST_HEADER_LINES: usize = 5;
 const FEWEST_TELLING_ROWS: usize = 5;
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Content, Fault> {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let text = encoding_rs::UTF_8.decode(up_to_endless_line(bytes)).0;
     let mut parser = Parser::default();
     let mut rest = &*text;
     while !rest.is_empty() {
@@ -42,6 +42,14 @@ pub(crate) fn resembles_trace(head: &[u8]) -> bool {
     let (cells, others): (Vec<_>, Vec<_>) =
         lines.partition(|fields| Row::parse(fields).is_ok_and(|row| row.could_be_cell()));
     cells.len() >= FEWEST_TELLING_ROWS && cells.len() > others.len()
+}
+
+/// Parsing stops at a line that is far too long, so what follows its start need not be decoded.
+fn up_to_endless_line(bytes: &[u8]) -> &[u8] {
+    const STRETCH: usize = 4 * LONGEST_LINE;
+    let is_endless = |stretch: &[u8]| !stretch.iter().any(|byte| matches!(byte, b'\n' | b'\r'));
+    let endless = bytes.chunks_exact(STRETCH).position(is_endless);
+    endless.map_or(bytes, |at| &bytes[..(at + 1) * STRETCH])
 }
 
 #[derive(Default)]

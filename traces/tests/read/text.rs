@@ -105,6 +105,7 @@ fn a_broken_file_is_refused_with_its_line_and_cause() {
 #[test]
 fn text_past_the_limits_is_refused() {
     assert_refused(format!("0\t1\n{}\t1\n", "0".repeat(5000)), "line 2: the line is longer");
+    assert_refused("1".repeat(100_000), "line 1: the line is longer");
     assert_refused("0 -65278\n".repeat(16_000), "more than the limit of 2000000 cells");
     let set = folder(&[("0-0", "0\t1\n".repeat(2000))]);
     let file = fs::File::options().write(true).open(set.path().join("0-0")).unwrap();
