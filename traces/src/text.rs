@@ -23,10 +23,13 @@ use crate::{Fault, Format};
 const MOST_HEADER_LINES: usize = 5;
 /// Fewer lines of numbers than this are as likely a version or a setting.
 const FEWEST_TELLING_ROWS: usize = 5;
+/// In bytes, with six decimals.
+const USUAL_LINE_LENGTH: usize = 11;
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Content, Fault> {
     let text = encoding_rs::UTF_8.decode(up_to_endless_line(bytes)).0;
-    let mut parser = Parser::default();
+    let cells = Vec::with_capacity((text.len() / USUAL_LINE_LENGTH).min(MOST_CELLS_A_VISIT));
+    let mut parser = Parser { cells, ..Parser::default() };
     let mut rest = &*text;
     while !rest.is_empty() {
         parser.line += 1;
