@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use mockingbird_client::{
     CacheError, FetchError, InstallError, LoadError, PlanError, RefreshError,
 };
+use mockingbird_collect::{CollectError, ListError};
 use mockingbird_lab::{AuditError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
 use mockingbird_server::{ComposeError, HomeError, ServeError};
@@ -33,6 +34,8 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
         .or_else(|| cause.downcast_ref().map(for_bundle))
         .or_else(|| cause.downcast_ref().map(for_plan))
         .or_else(|| cause.downcast_ref().map(for_fetch))
+        .or_else(|| cause.downcast_ref().map(for_collect))
+        .or_else(|| cause.is::<ListError>().then_some("Give one host name or URL on each line."))
         .or_else(|| {
             cause.downcast_ref().map(|error: &RefreshError| for_fetch(&error.failures[0].1))
         })
@@ -131,5 +134,17 @@ fn for_fetch(error: &FetchError) -> &'static str {
         _ => {
             "Check that the URL is the server's base and that the trust file is the server's, or try another mirror."
         }
+    }
+}
+
+fn for_collect(error: &CollectError) -> &'static str {
+    match error {
+        CollectError::Busy(_) => "Wait for it to end, or give --out another folder.",
+        CollectError::Program(..) => "Install tor, or give its path with --tor.",
+        CollectError::Torrc { .. } => "Give the collector a torrc of its own, without that line.",
+        CollectError::Tor(_) => "Check the torrc, the clock and the network, and run it again.",
+        CollectError::Browser(_) => "Install Chromium, or give its path with --browser.",
+        CollectError::Proxy(_) => "Check the limit on open files, or lower --parallel.",
+        _ => CHECK_DISK,
     }
 }

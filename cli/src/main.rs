@@ -3,6 +3,7 @@
 mod advice;
 mod authority;
 mod bundles;
+mod collect;
 mod demo;
 mod lab;
 mod plan;
@@ -35,6 +36,8 @@ enum Command {
     Demo(demo::Demo),
     /// Make a directory's folder: keys, a TLS certificate, a trust file and a configuration
     Init(authority::Init),
+    /// Record visits to a list of sites through tor, to publish from
+    Collect(collect::Collect),
     /// Make and sign the next bundle from traces
     Publish(authority::Publish),
     /// Serve a directory over HTTPS, and republish if it has traces configured
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Demo(demo) => demo.run(terminal),
         Command::Init(init) => init.run(terminal),
+        Command::Collect(collect) => collect.run(terminal),
         Command::Publish(publish) => publish.run(terminal),
         Command::Serve(serve) => serve.run(terminal),
         Command::Mirror(mirror) => mirror.run(terminal),
