@@ -6,6 +6,7 @@
 
 mod audit;
 mod authorities;
+mod collect;
 mod command_line;
 mod crashes;
 mod ffi;

@@ -41,6 +41,9 @@ pub(crate) struct Collect {
     /// The Chromium to run
     #[arg(long, value_name = "PROGRAM", default_value_os_t = Options::default().browser)]
     browser: PathBuf,
+    /// Print each site's name and pages, and visit nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Collect {
@@ -48,6 +51,11 @@ impl Collect {
         let name = || self.sites.display().to_string();
         let sites =
             SiteList::parse(&fs::read(&self.sites).with_context(name)?).with_context(name)?;
+        if self.dry_run {
+            let mut pages = sites.pages();
+            return pages
+                .try_for_each(|(site, page)| terminal.result(format_args!("{site}\t{page}")));
+        }
         let Summary { recorded, failed, abandoned } = self.until_stopped(sites, terminal)?;
         let out = self.out.display();
         terminal

@@ -5,12 +5,9 @@ use std::collections::BTreeMap;
 use mockingbird_schema::Site;
 use url::{Host, Url};
 
-const SEPARATORS: [char; 4] = [',', ';', '\t', ' '];
-/// What a spreadsheet's first row calls its columns.
-const HEADINGS: &[&str] = &[
-    "address", "domain", "domains", "host", "hostname", "origin", "rank", "site", "sites", "url",
-    "urls", "website",
-];
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
+/// What a table's first row calls the column of sites.
+const HEADINGS: &[&str] = &["domain", "host", "hostname", "origin", "site", "url", "website"];
 /// Leaves room in a file's name for the visit's number and marks.
 const LONGEST_NAME: usize = 220;
 
@@ -37,17 +34,23 @@ pub enum ListError {
 }
 
 impl SiteList {
-    /// Reads a host name or URL from each line. A rank before it, quotes, a heading, blank lines
-    /// and `#` comments are passed over. A host name alone stands for its HTTPS front page.
+    /// Reads a host name or URL from each line, or from a table's column with a heading such as
+    /// `domain` or `url`. A rank before it, quotes, blank lines and `#` comments are passed over.
+    /// A host name alone stands for its HTTPS front page.
     pub fn parse(bytes: &[u8]) -> Result<Self, ListError> {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let mut sites = Vec::<(Site, Vec<Url>)>::new();
-        let mut positions = BTreeMap::new();
+        let (mut positions, mut column) = (BTreeMap::new(), None::<Column>);
         for (at, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
-            let entry = entry(line);
-            if entry.is_empty() || (sites.is_empty() && is_heading(entry)) {
+            if entry(line).is_empty() {
                 continue;
             }
+            if let (true, Some(named)) = (sites.is_empty(), Column::named_in(line)) {
+                // Under a lone heading, a comma is part of a URL.
+                column = entry(line).contains(named.separator).then_some(named);
+                continue;
+            }
+            let entry = column.and_then(|column| column.of(line)).unwrap_or_else(|| entry(line));
             let (site, page) = page(entry).map_err(|cause| ListError::Line {
                 line: at + 1,
                 text: entry.chars().take(80).collect(),
@@ -63,9 +66,9 @@ impl SiteList {
         if sites.is_empty() { Err(ListError::Empty) } else { Ok(Self(sites)) }
     }
 
-    /// Each site with its pages.
-    pub fn iter(&self) -> impl Iterator<Item = (&Site, &[Url])> {
-        self.0.iter().map(|(site, pages)| (site, &pages[..]))
+    /// Each page, with its site.
+    pub fn pages(&self) -> impl Iterator<Item = (&Site, &Url)> {
+        self.0.iter().flat_map(|(site, pages)| pages.iter().map(move |page| (site, page)))
     }
 }
 
@@ -81,9 +84,33 @@ fn entry(line: &str) -> &str {
     if after_rank.starts_with(is_wrapping) { after_rank.trim_matches(is_wrapping) } else { line }
 }
 
-fn is_heading(entry: &str) -> bool {
-    let mut words = entry.split(SEPARATORS).map(|word| word.trim_matches('"').to_lowercase());
-    words.all(|word| word.is_empty() || HEADINGS.contains(&&*word))
+/// A table's column of sites.
+#[derive(Clone, Copy)]
+struct Column {
+    separator: char,
+    index: usize,
+}
+
+impl Column {
+    fn named_in(line: &str) -> Option<Self> {
+        let separator = line.chars().find(|c| SEPARATORS.contains(c)).unwrap_or(',');
+        let index = fields(line, separator).position(|field| {
+            HEADINGS.contains(&entry(field).to_lowercase().trim_end_matches('s'))
+        })?;
+        Some(Self { separator, index })
+    }
+
+    fn of(self, line: &str) -> Option<&str> {
+        fields(line, self.separator).nth(self.index).map(entry).filter(|field| !field.is_empty())
+    }
+}
+
+fn fields(line: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    line.split(move |c| {
+        quoted ^= c == '"';
+        c == separator && !quoted
+    })
 }
 
 fn page(entry: &str) -> Result<(Site, Url), String> {
@@ -126,8 +153,7 @@ mod tests {
 
     fn pages(list: &str) -> Vec<String> {
         let list = SiteList::parse(list.as_bytes()).unwrap();
-        let lines = list.iter().flat_map(|(site, pages)| pages.iter().map(move |url| (site, url)));
-        lines.map(|(site, url)| format!("{site} {url}")).collect()
+        list.pages().map(|(site, url)| format!("{site} {url}")).collect()
     }
 
     #[test]
@@ -146,6 +172,8 @@ mod tests {
             format!("\u{feff}# Sites\n\n  {}", CLEAN.replace('\n', " # a note\n\n")),
             format!("URL\n{}", CLEAN.replace('\n', ";;\n;;\n")),
             format!("{CLEAN}HTTPS://Example.org"),
+            format!("1,{}", CLEAN.replacen('\n', "\n2\t", 1)),
+            format!("origin;rank;note\n{}", CLEAN.replace('\n', ";1000;\"a; b\"\n")),
             "\"rank\",\"domain\"\n1,example.org\n\"2\",\"http://my-site.example:8080/a,b#top\""
                 .into(),
         ];
