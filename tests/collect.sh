@@ -27,7 +27,13 @@ http {
 }
 END
 nginx -p "$PWD" -c nginx.conf -e nginx.log
-cat "$TOR_FOLDER/common.torrc" - > torrc <<< "EntryNodes $(fingerprint entry)"
+
+# WebRTC sends nothing on a machine with no route out. This one leads nowhere.
+ip link add name lure type veth peer name lure-end
+ip link set lure addrgenmode none up
+ip link set lure-end addrgenmode none up
+ip address add 10.9.0.1/24 dev lure
+ip route add default via 10.9.0.2
 
 # With a second control port, from which its streams are watched.
 printf '#!/bin/sh\nexec tor "$@" ControlPort 9151\n' > watched-tor
@@ -40,7 +46,8 @@ watch_streams() {
 
 # As a user with no privileges, so the browser's sandbox is on.
 mkdir "$TOR_FOLDER/scratch"
-collect=(env TMPDIR="$TOR_FOLDER/scratch" unshare --map-user=1000 --map-group=1000 mockingbird collect --torrc torrc)
+collect=(env TMPDIR="$TOR_FOLDER/scratch" unshare --map-user=1000 --map-group=1000
+    mockingbird collect --torrc "$TOR_FOLDER/common.torrc")
 
 "${collect[@]}" sites --out visits --visits 3 2> first-run &
 until [ -e visits/plain.example-0 ]; do

@@ -23,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const SETTINGS: &[&str] = &[
     "DisableNetwork 1",
     "RunAsDaemon 0",
+    // A reload would drop the proxy, which is set later.
+    "__ReloadTorrcOnSIGHUP 0",
     "DormantCanceledByStartup 1",
     "CookieAuthentication 0",
     "/HashedControlPassword",
