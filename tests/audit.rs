@@ -110,7 +110,7 @@ fn the_lookup_breaks_the_deployed_paper_profile_and_fails_against_flock() {
 fn audit_says_when_the_bundle_has_seen_the_visits() {
     let sandbox = sandbox_with(&synthetic::visits(3, 10, *START));
     let tables = sandbox.run(&format!("audit traces {BUNDLE}"));
-    assert_says(&tables, "also used to build the bundle: 30 of its 30 references");
+    assert_says(&tables, "also used to build the bundle: they include about 100%");
     assert_says(&tables, "flock-causal-idle");
     sandbox.write_visits("few", &synthetic::visits(1, 10, *START));
     sandbox.fails(&format!("audit few {BUNDLE}"), "two sites");

@@ -132,14 +132,18 @@ fn the_wire_has_the_walks_bursts_in_order_and_only_adds_slots() {
     let walk = schedule(1, 0, Profile::Flock, 1).bursts().clone();
     let long = [Cell::new(Micros::ZERO, Outgoing), Cell::new(Micros::from_secs(50), Outgoing)];
     let link = molded(schedule(1, 0, Profile::Flock, 1), Ending::Signalled, Network::STEADY, &long);
-    let longest = [pace(1).longest_outgoing_run, pace(1).longest_incoming_run].map(u32::from);
-    let mut expected = Vec::new();
+    let [shortest, longest] = [pace(1).shortest_incoming_run, pace(1).longest_incoming_run];
+    let (mut expected, mut run) = (Vec::new(), shortest);
     for (position, &size) in walk.iter().enumerate() {
-        let (own, other) =
-            if position % 2 == 0 { (Outgoing, Incoming) } else { (Incoming, Outgoing) };
-        for sent in 0..size {
-            expected.extend((sent > 0 && sent % longest[position % 2] == 0).then_some(other));
-            expected.push(own);
+        for _ in 0..size {
+            if position % 2 == 0 || run == longest {
+                expected.extend((run..shortest).map(|_| Incoming).chain([Outgoing]));
+                run = 0;
+            }
+            if position % 2 == 1 {
+                expected.push(Incoming);
+                run += 1;
+            }
         }
     }
     // The frames that carry a stretch's first orders leave ahead of it.

@@ -8,6 +8,7 @@ mod lab;
 mod plan;
 mod serve;
 mod terminal;
+mod traces;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -60,6 +61,8 @@ enum Command {
     Defend(lab::Defend),
     /// Measure a bundle's cost and protection against retrained attackers
     Audit(lab::Audit),
+    /// Show what is read from a set of traces and what is left out, or convert it
+    Traces(traces::Traces),
 }
 
 fn main() -> ExitCode {
@@ -80,6 +83,7 @@ fn main() -> ExitCode {
         Command::Plan(plan) => plan.run(terminal),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
+        Command::Traces(traces) => traces.run(terminal),
     };
     match outcome {
         Err(error) if !error.is::<terminal::ReaderLeft>() => {

@@ -21,9 +21,7 @@ pub struct Schedule {
     position: usize,
     /// Slots left in the burst under way.
     left: u32,
-    /// The direction of the last slot that came from a burst.
-    last: Direction,
-    /// How many slots in a row have had that direction.
+    /// How many incoming slots have followed the last outgoing one.
     run: u32,
 }
 
@@ -89,28 +87,29 @@ impl Schedule {
     }
 
     /// The next `count` paced slots, at most 64, as a mask with a bit set for each incoming one.
-    /// `longest_runs` gives the most slots in a row for each direction.
-    pub(crate) fn next_slots(&mut self, count: u32, longest_runs: [u8; 2]) -> u64 {
+    /// Slots are added to the walk's so that each incoming run has a length in `runs`.
+    pub(crate) fn next_slots(&mut self, count: u32, runs: [u8; 2]) -> u64 {
+        let [shortest, longest] = runs.map(u32::from);
         let (mut incoming, mut filled) = (0, 0);
         while filled < count {
             while self.left == 0 {
                 self.left = self.next_burst();
             }
-            let direction = Direction::of_burst(self.position - 1);
-            if direction != self.last {
-                (self.last, self.run) = (direction, 0);
-            }
-            let room = u32::from(longest_runs[direction as usize]).saturating_sub(self.run);
-            if room == 0 {
-                incoming |= u64::from(direction == Direction::Outgoing) << filled;
+            let outgoing_burst = Direction::of_burst(self.position - 1) == Direction::Outgoing;
+            let wanted = if outgoing_burst {
+                shortest.saturating_sub(self.run)
+            } else {
+                longest.saturating_sub(self.run).min(self.left)
+            };
+            if wanted == 0 {
                 (filled, self.run) = (filled + 1, 0);
-                continue;
-            }
-            let taken = room.min(self.left).min(count - filled);
-            if direction == Direction::Incoming {
+                self.left -= u32::from(outgoing_burst);
+            } else {
+                let taken = wanted.min(count - filled);
                 incoming |= (u64::MAX >> (64 - taken)) << filled;
+                (filled, self.run) = (filled + taken, self.run + taken);
+                self.left -= if outgoing_burst { 0 } else { taken };
             }
-            (filled, self.run, self.left) = (filled + taken, self.run + taken, self.left - taken);
         }
         incoming
     }
@@ -127,8 +126,9 @@ impl Schedule {
 
     fn start(walks: Walks, rng: &mut impl Rng) -> Self {
         let rng = StdRng::from_rng(rng);
-        let (bursts, last) = (Bursts::default(), Direction::Outgoing);
-        let mut schedule = Self { walks, rng, bursts, position: 0, left: 0, last, run: 0 };
+        // As if after a long run, so that the first slot is outgoing, as a page's first cell is.
+        let (bursts, run) = (Bursts::default(), u32::MAX);
+        let mut schedule = Self { walks, rng, bursts, position: 0, left: 0, run };
         schedule.chain();
         schedule
     }

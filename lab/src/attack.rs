@@ -12,7 +12,6 @@ use mockingbird_schema::{Bursts, Cell, DETECTOR_BURSTS, Site};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::lookup::Lookup;
 use crate::{AuditError, Defended};
 
 const TREES: usize = 150;
@@ -97,11 +96,11 @@ impl Attacker {
             Ok(unseen.clone().map(|visit| logarithms(forest.probabilities(row(visit)))).collect())
         };
         match self {
-            Self::Lookup => {
-                let seen = task.training.iter().map(|seen| &seen.first_bursts[..]);
-                let lookup = Lookup::new(task.bundle.references(), task.sites, seen);
-                Ok(unseen.map(|visit| lookup.scores(&visit.first_bursts)).collect())
-            }
+            Self::Lookup => Ok(unseen
+                .map(|visit| {
+                    lookup::scores(task.bundle.references(), task.sites, &visit.first_bursts)
+                })
+                .collect()),
             // A smaller leaf could hold the repeats of one visit and nothing else.
             Self::Forest => forest(|visit| &visit.statistics, task.repeats),
             Self::Decisions => forest(|visit| &visit.decisions, 2 * task.repeats),

@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use mockingbird_client::replay::{Model, Tally};
 use mockingbird_client::{Bundle, Ending, FlockSecret, PlanError, PlanOptions, Profile};
 use mockingbird_models::{DetectorError, TrainError};
-use mockingbird_schema::Micros;
 use mockingbird_traces::Visit;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -116,7 +115,7 @@ pub fn audit(
     progress: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<Report, AuditError> {
     let split = Split::of(visits).ok_or(AuditError::TooFewVisits)?;
-    let timed = split.unseen.iter().all(|(visit, _)| visit.trace.duration() > Micros::ZERO);
+    let timed = split.unseen.iter().all(|(visit, _)| visit.has_timing());
     let paced = bundle.manifest().estimate.is_some() && timed;
     let wanted = |&(name, _, defense): &(&str, &str, Defense)| {
         let named =

@@ -4,7 +4,7 @@ use mockingbird_client::replay::{Model, Page, Replayed, Tally};
 use mockingbird_client::{
     Bundle, Ending, FlockSecret, PlanError, PlanOptions, Profile, Schedule, Subject,
 };
-use mockingbird_schema::{Cell, Micros, Site};
+use mockingbird_schema::{Cell, Site};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -74,8 +74,7 @@ impl<'a> Defender<'a> {
 
     /// Checks that `visits` can be replayed: a pace means nothing to cells without times.
     pub fn check(&self, visits: &[Visit]) -> Result<(), Untimed> {
-        let untimed =
-            visits.iter().find(|visit| !visit.failed() && visit.trace.duration() == Micros::ZERO);
+        let untimed = visits.iter().find(|visit| !visit.failed() && !visit.has_timing());
         match untimed {
             Some(visit) if self.options.profile == Profile::Flock => {
                 Err(Untimed(visit.name.clone()))

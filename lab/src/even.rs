@@ -42,7 +42,8 @@ impl EvenSchedules {
             let turns = (0..TURNS)
                 .flat_map(|turn| [1, (incoming_by(turn + 1) - incoming_by(turn)).max(1) as u32]);
             let pace = flock.pace.clone().ok_or(PlanError::NoPace)?;
-            let pace = Pace { longest_incoming_run: *Pace::RUNS.end(), ..pace };
+            let pace =
+                Pace { shortest_incoming_run: 1, longest_incoming_run: *Pace::RUNS.end(), ..pace };
             let rehearsal = Rehearsal::new(flock.id, pace, [Bursts(turns.collect())].into());
             rehearsals.insert(flock.id, rehearsal.map_err(|_| PlanError::NoPace)?);
         }

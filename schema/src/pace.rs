@@ -9,18 +9,22 @@ use crate::bounds::ensure;
 
 /// Everything about a flock's schedule but the walk.
 ///
-/// A schedule is a row of stretches with a stop point after each. Within a stretch, slots are
-/// evenly spaced at one of the [`rates`](Self::rates).
+/// A schedule is a row of stretches with a stop point after each. Within a stretch, slots come at
+/// one of the [`rates`](Self::rates), as the [`contour`](Self::contour) shapes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pace {
     /// The rates that a decision chooses from, ascending, in cells a second, both ways together.
     pub rates: Vec<u32>,
     /// The index of the rate that a visit starts at.
     pub usual: u8,
+    /// From each time into a visit, slots come at this percentage of the rate, unless that is
+    /// above the usual one. Pages start slowly and end in a trickle, and following that is free:
+    /// it depends on no page.
+    pub contour: Vec<(Micros, u8)>,
     /// The time from each stop point to the next. The last one repeats.
     pub stretches: Vec<Micros>,
-    /// After this many outgoing slots in a row, an incoming one is added.
-    pub longest_outgoing_run: u8,
+    /// Incoming slots are added until this many follow each outgoing one.
+    pub shortest_incoming_run: u8,
     /// After this many incoming slots in a row, an outgoing one is added.
     pub longest_incoming_run: u8,
     /// How long before its stop point a decision is made. It must cover a round trip.
@@ -50,7 +54,7 @@ impl Pace {
     pub const STRETCHES: RangeInclusive<Micros> = Micros::from_millis(500)..=Micros::from_secs(60);
     /// Stop points are at least this far apart, or a tenth of the time since the visit began.
     pub const ALWAYS_SPARSE: Micros = Micros::from_secs(4);
-    /// The longest runs that a client accepts.
+    /// The runs that a client accepts.
     pub const RUNS: RangeInclusive<u8> = 1..=30;
     /// The idle times that a client accepts.
     pub const IDLE: RangeInclusive<Micros> = Micros::from_millis(250)..=Micros::from_secs(30);
@@ -68,6 +72,14 @@ impl Pace {
         let rate = self.rates.get(usize::from(rate)).map_or(1, |&rate| rate.max(1));
         let same_cells = length.0.saturating_mul(self.usual_rate().into()) / u64::from(rate);
         Micros(same_cells).max(Self::ALWAYS_SPARSE).min(length)
+    }
+
+    /// Microseconds between slots, at `elapsed` into a visit and the rate with index `rate`.
+    pub fn gap(&self, elapsed: Micros, rate: u8) -> u32 {
+        let begun = self.contour.iter().rfind(|&&(from, _)| from <= elapsed && rate <= self.usual);
+        let percent = begun.map_or(100, |&(_, percent)| u32::from(percent));
+        let rate = self.rates.get(usize::from(rate)).map_or(0, |rate| rate.saturating_mul(percent));
+        100_000_000_u32.div_ceil(rate.max(100 * Self::RATES.start()))
     }
 
     /// The rate that a visit starts at.
@@ -93,9 +105,15 @@ impl Pace {
         )?;
         self.check_stop_points()?;
         ensure(
-            Self::RUNS.contains(&self.longest_outgoing_run)
-                && Self::RUNS.contains(&self.longest_incoming_run),
-            "a longest run is not from 1 to 30 slots",
+            self.contour.len() <= 16
+                && self.contour.is_sorted_by(|a, b| a.0 < b.0)
+                && self.contour.iter().all(|(_, percent)| (20..=100).contains(percent)),
+            "a contour is not up to 16 steps in order, each from 20 to 100%",
+        )?;
+        let runs = [self.shortest_incoming_run, self.longest_incoming_run];
+        ensure(
+            runs.is_sorted() && runs.iter().all(|run| Self::RUNS.contains(run)),
+            "the incoming runs are not in order, from 1 to 30 slots",
         )?;
         let millis = |span: Micros| span.0 / 1_000;
         ensure((20..=400).contains(&millis(self.lead)), "the lead is not from 20 to 400 ms")?;

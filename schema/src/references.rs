@@ -26,6 +26,9 @@ pub struct Listing {
     pub site: Site,
     /// Its references, oldest first.
     pub references: Vec<Bursts>,
+    /// The [fingerprints](crate::Trace::fingerprint) of a few of the visits that the bundle was
+    /// made from, by which an audit can tell that its own are not unseen.
+    pub fingerprints: Vec<u32>,
 }
 
 impl References {

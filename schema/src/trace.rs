@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Micros;
+use crate::{Digest, Micros};
 
 /// Which way a cell travels, as the client sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +80,15 @@ impl Trace {
     /// The time of the last cell.
     pub fn duration(&self) -> Micros {
         self.last().map_or(Micros::ZERO, |cell| cell.time())
+    }
+
+    /// Tells recordings apart by their duration and bursts, whatever file they came in.
+    pub fn fingerprint(&self) -> u32 {
+        let bursts = self.bursts();
+        let sizes = bursts.iter().flat_map(|size| size.to_le_bytes());
+        let bytes: Vec<_> = self.duration().0.to_le_bytes().into_iter().chain(sizes).collect();
+        let [a, b, c, d, ..] = Digest::of(&bytes).0;
+        u32::from_le_bytes([a, b, c, d])
     }
 
     /// The runs of cells in one direction.

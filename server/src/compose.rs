@@ -5,7 +5,6 @@ mod fit;
 mod flocks;
 mod ledger;
 mod select;
-mod shape;
 
 use mockingbird_client::{Bundle, LoadError, PlanError};
 use mockingbird_models::{DetectorError, TrainError};

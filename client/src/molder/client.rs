@@ -60,8 +60,6 @@ struct Stretch {
     /// The first slot that has not been ordered.
     cursor: Micros,
     end: Micros,
-    gap: u32,
-    longest_runs: [u8; 2],
     /// How much earlier than on the client's link the bridge's slots are ordered.
     advance: Micros,
     first_order: bool,
@@ -230,7 +228,7 @@ impl<T> ClientMolder<T> {
                 return Order::None;
             }
             Stage::Stopped { .. } => {
-                self.restart(now);
+                self.restart(now, idle);
                 return Order::None;
             }
             Stage::Unstarted => {
@@ -250,9 +248,9 @@ impl<T> ClientMolder<T> {
         Order::Stop { grid }
     }
 
-    fn restart(&mut self, now: Micros) {
+    fn restart(&mut self, now: Micros, idle: Micros) {
         if self.announced.is_none() {
-            if !self.demand.may_resume(now) {
+            if !self.demand.may_resume(idle, now) {
                 self.schedule.leave_flock();
                 self.progress = Progress::default();
             }
@@ -284,10 +282,9 @@ impl<T> ClientMolder<T> {
         // A timer that is a little late eats into the lead. One that is later moves the schedule.
         let on_time = now + Micros(pace.lead.0 / 2) <= stop_point;
         let start = if on_time { stop_point } else { stop_point.max(now + pace.lead) };
-        let gap = 1_000_000_u32.div_ceil(pace.rates[usize::from(rate)]);
         // These frames order the slots that the stretch's own frames would order too late.
-        let unordered =
-            start.since(now).0.div_ceil(gap.into()) + u64::from(pace.longest_incoming_run) + 1;
+        let in_lead = start.since(now).0 * u64::from(pace.rates[usize::from(rate)]) / 1_000_000;
+        let unordered = in_lead + u64::from(pace.longest_incoming_run) + 2;
         self.burst = (unordered.div_ceil(64) as u32, now);
         self.due = (start + length).since(pace.lead);
         let choice = Choice::Go { flock, rate, stretch: stretches as u32 };
@@ -296,8 +293,6 @@ impl<T> ClientMolder<T> {
             begun: now,
             cursor: start,
             end: start + length,
-            gap,
-            longest_runs: [pace.longest_outgoing_run, pace.longest_incoming_run],
             advance: self.round_trip.min(start.since(now)),
             first_order: true,
         });
@@ -305,10 +300,15 @@ impl<T> ClientMolder<T> {
 
     /// Takes the next run of slots from the schedule: its own share, and an order for the rest.
     fn order_slots(&mut self) -> Order {
-        let Stage::Paced(stretch) = &mut self.stage else { return Order::None };
-        let (start, gap) = (stretch.cursor, stretch.gap);
-        let count = stretch.end.since(start).0.div_ceil(gap.into()).min(64);
-        let incoming = self.schedule.next_slots(count as u32, stretch.longest_runs);
+        let (Stage::Paced(stretch), Some((_, pace))) = (&mut self.stage, self.schedule.flock())
+        else {
+            return Order::None;
+        };
+        let (start, left) = (stretch.cursor, stretch.end.since(stretch.cursor));
+        let gap = pace.gap(self.progress.elapsed.since(left), self.progress.rate);
+        let count = left.0.div_ceil(gap.into()).min(64);
+        let runs = [pace.shortest_incoming_run, pace.longest_incoming_run];
+        let incoming = self.schedule.next_slots(count as u32, runs);
         self.slots.add(start, gap, !incoming & (u64::MAX >> (64 - count)));
         stretch.cursor += Micros(count * u64::from(gap));
         let offset = start.since(stretch.begun + stretch.advance).0 as u32;

@@ -5,6 +5,9 @@ use mockingbird_schema::{Direction, FlockId, Micros, Pace};
 /// A caller that promised an end signal and fell silent must not be padded for ever.
 const FORGOTTEN: Micros = Micros::from_secs(60);
 
+/// After this many idle times, traffic is a new page, which would crawl at the end of a contour.
+const LONGEST_PAUSE: u64 = 8;
+
 /// How the molder learns that a visit is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -80,8 +83,8 @@ impl Demand {
     }
 
     /// Whether traffic after a stop is likely the rest of a visit that the idle rule cut short.
-    pub(super) fn may_resume(&self, now: Micros) -> bool {
-        !self.signalled && now.since(self.last_real) < FORGOTTEN
+    pub(super) fn may_resume(&self, idle: Micros, now: Micros) -> bool {
+        !self.signalled && now.since(self.last_real).0 < LONGEST_PAUSE * idle.0
     }
 
     /// Traffic that nobody announced has restarted the link.

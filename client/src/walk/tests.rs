@@ -15,6 +15,7 @@ fn references(traces: Vec<Bursts>, open_world: Vec<Bursts>) -> References {
     let listing = |(site, trace): (usize, Bursts)| Listing {
         site: site.to_string().parse().unwrap(),
         references: vec![trace],
+        fingerprints: Vec::new(),
     };
     References {
         listings: traces.into_iter().enumerate().map(listing).collect(),

@@ -28,8 +28,9 @@ pub struct Report {
     pub unseen_visits: usize,
     /// How many visits to the open world it was scored on.
     pub unseen_open_world: usize,
-    /// How many of the bundle's references are among the visits.
-    pub shared_with_bundle: usize,
+    /// The share of the bundle's own visits to those sites that are among the audited ones,
+    /// estimated from a sample.
+    pub shared_with_bundle: f32,
     /// What a reader must know before trusting the figures.
     pub warnings: Vec<String>,
     /// The control, and then each defense.
@@ -148,26 +149,26 @@ impl Report {
         let references = bundle.references();
         let given: HashSet<_> = visits
             .iter()
-            .filter_map(|visit| Some((visit.site.as_ref()?, visit.trace.bursts())))
+            .filter_map(|visit| Some((visit.site.as_ref()?, visit.trace.fingerprint())))
             .collect();
         let audited = references
             .listings
             .iter()
             .filter(|listing| split.sites.binary_search(&&listing.site).is_ok());
-        let listed = audited.flat_map(|listing| {
-            listing.references.iter().map(|bursts| (&listing.site, bursts.clone()))
-        });
-        let (all, shared_with_bundle) =
-            (listed.clone().count(), listed.filter(|reference| given.contains(reference)).count());
+        let sample: Vec<_> = audited
+            .flat_map(|listing| listing.fingerprints.iter().map(|&visit| (&listing.site, visit)))
+            .collect();
+        let shared = sample.iter().filter(|visit| given.contains(visit)).count();
+        let shared_with_bundle = shared as f32 / sample.len().max(1) as f32;
         let unlisted =
             split.sites.iter().filter(|site| references.class_of(site).is_none()).count();
 
         let mut warnings = Vec::new();
-        // A very regular page can give the same bursts twice by chance.
-        if 50 * shared_with_bundle > all {
+        if shared > 0 {
             warnings.push(format!(
-                "These visits were also used to build the bundle: {shared_with_bundle} of its {all} references to these sites are among them. \
-                 The figures do not hold for unseen visits."
+                "These visits were also used to build the bundle: they include about {:.0}% of its visits to these sites. \
+                 The figures do not hold for unseen visits.",
+                (100.0 * shared_with_bundle).ceil()
             ));
         }
         if unlisted > 0 {

@@ -73,8 +73,7 @@ impl Ledger {
 
 fn fingerprint(visit: &Visit) -> u64 {
     let mut bytes = visit.site.iter().flat_map(|site| site.as_str().bytes()).collect::<Vec<_>>();
-    bytes.extend(visit.trace.duration().0.to_le_bytes());
-    bytes.extend(visit.trace.bursts().iter().flat_map(|size| size.to_le_bytes()));
+    bytes.extend(visit.trace.fingerprint().to_le_bytes());
     // 48 bits survive any tool that reads JSON numbers as floats.
     Digest::of(&bytes).0[..6].iter().fold(0, |key, &byte| key << 8 | u64::from(byte))
 }

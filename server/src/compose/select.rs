@@ -1,9 +1,9 @@
 //! Which visits a bundle is made from, and which become references.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use mockingbird_schema::{Bursts, FEWEST_CELLS, Listing, Micros, References, Site};
+use mockingbird_schema::{Bursts, FEWEST_CELLS, Listing, References, Site};
 use mockingbird_traces::Visit;
 
 use super::{ComposeError, median};
@@ -13,6 +13,7 @@ pub(crate) const FEWEST_VISITS: usize = 5;
 /// A burst takes about a byte, so this keeps a bundle near 2.5 KB a site however heavy its pages.
 const BURSTS_A_SITE: usize = 2_500;
 const REFERENCES_A_SITE: std::ops::RangeInclusive<usize> = 2..=10;
+const FINGERPRINTS_A_SITE: usize = 8;
 const OPEN_WORLD_BURSTS: usize = 30_000;
 
 /// How many visits were used, and how many were left out and why.
@@ -94,8 +95,8 @@ pub(super) fn choose(all: &[Visit], visits_per_site: usize) -> Result<Chosen<'_>
         return Err(ComposeError::TooFewSites(selection));
     }
     let used = || sites.iter().flat_map(|site| &site.visits);
-    let timed = used().any(|visit| visit.trace.duration() > Micros::ZERO);
-    match used().find(|visit| visit.trace.duration() == Micros::ZERO) {
+    let timed = used().any(|visit| visit.has_timing());
+    match used().find(|visit| !visit.has_timing()) {
         Some(untimed) if timed => Err(ComposeError::MixedTiming(untimed.name.clone())),
         _ => Ok(Chosen { sites, open_world, timed, selection }),
     }
@@ -108,10 +109,17 @@ impl Chosen<'_> {
         let listing = |site: &SiteVisits<'_>| Listing {
             site: site.site.clone(),
             references: bursts(&site.references),
+            fingerprints: sample(&site.visits),
         };
         let listings = self.sites.iter().map(listing).collect();
         References { listings, open_world: bursts(&self.open_world), maxima: Vec::new() }
     }
+}
+
+/// The lowest fingerprints are a random sample that changes little from bundle to bundle.
+fn sample(visits: &[&Visit]) -> Vec<u32> {
+    let all: BTreeSet<_> = visits.iter().map(|visit| visit.trace.fingerprint()).collect();
+    all.into_iter().take(FINGERPRINTS_A_SITE).collect()
 }
 
 fn reference(visit: &Visit) -> Bursts {

@@ -1,0 +1,48 @@
+//! Surveying and converting sets of traces.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use mockingbird_traces::{LeftOut, ReadError, Reason, survey, write_folder, write_npz};
+
+use crate::Terminal;
+
+#[derive(Args)]
+pub(crate) struct Traces {
+    /// A folder, an archive or a single file
+    path: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the visits to a new folder, as seconds<TAB>±1
+    #[arg(long, value_name = "DIR")]
+    to_text: Option<PathBuf>,
+    /// Write the visits as X and y, as WFlib lays sets out
+    #[arg(long, value_name = "FILE")]
+    to_npz: Option<PathBuf>,
+}
+
+impl Traces {
+    pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
+        let survey = survey(&self.path)?;
+        let printed = if self.json {
+            terminal.result(serde_json::to_string_pretty(&survey)?)
+        } else {
+            terminal.result(&survey)
+        };
+        for LeftOut { name, reason } in survey.left_out() {
+            if let Reason::Broken(fault) = reason {
+                bail!("{name}: {fault}\nCorrect or remove each broken file.");
+            }
+        }
+        ensure!(
+            !survey.visits().is_empty(),
+            "{}\nGive a path that holds traces.",
+            ReadError::Empty(self.path)
+        );
+        self.to_text.map(|folder| write_folder(&folder, survey.visits())).transpose()?;
+        self.to_npz.map(|file| write_npz(&file, survey.visits())).transpose()?;
+        printed
+    }
+}
