@@ -7,6 +7,8 @@ use mockingbird_schema::{Bursts, DETECTOR_BURSTS, References, Site};
 /// The source's bursts are never larger than the wire's, and many are left as they were.
 const IF_EQUAL: f32 = 1.0;
 const IF_LARGER: f32 = -16.0;
+/// A walk's targets can lie beneath the wire too, but it keeps the number of bursts of its source.
+const IF_SAME_LENGTH: f32 = 12.0;
 
 /// How well each site's best reference fits beneath `wire`, and last the score of no reference.
 pub(super) fn scores(references: &References, sites: &[&Site], wire: &[u32]) -> Vec<f32> {
@@ -18,7 +20,8 @@ pub(super) fn scores(references: &References, sites: &[&Site], wire: &[u32]) -> 
             Ordering::Equal => IF_EQUAL,
             Ordering::Greater => IF_LARGER,
         };
-        bursts.map(score).sum()
+        let same_length = (0..=1).contains(&wire.len().wrapping_sub(reference.len()));
+        bursts.map(score).sum::<f32>() + if same_length { IF_SAME_LENGTH } else { 0.0 }
     };
     let best = |site: &&Site| {
         let listing = references.class_of(site).map(|class| &references.listings[class]);

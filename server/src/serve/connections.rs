@@ -203,7 +203,12 @@ impl AsyncWrite for Metered {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
+        let stream = Pin::new(&mut self.stream);
+        let written = match slices {
+            // `send` takes a shorter way through the kernel than `writev`.
+            [only] => stream.poll_write(cx, only),
+            _ => stream.poll_write_vectored(cx, slices),
+        };
         if let Poll::Ready(Ok(count)) = written {
             self.progress.fetch_add(count, Relaxed);
         }

@@ -83,7 +83,7 @@ const KNOBS: [Knob; KNOB_COUNT] = [
     // When the rate may fall, ÷ the usual duration.
     Knob { start: [1.5, 2.7, 3.2], range: (0.1, 4.0), step: 0.3 },
     // The share of slots below which it falls.
-    Knob { start: [0.25, 0.2, 0.15], range: (0.05, 0.42), step: 0.3 },
+    Knob { start: [0.25, 0.2, 0.15], range: (0.12, 0.42), step: 0.3 },
     // When the rate may rise, ÷ the usual duration. The limit keeps a large download quick.
     Knob { start: [2.0, 2.5, 2.5], range: (0.1, 3.0), step: 0.2 },
     // The waiting cells that raise it at any time, ÷ the usual cells.
