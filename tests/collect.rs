@@ -118,3 +118,18 @@ fn the_list_is_checked_before_anything_starts() {
     let printed = sandbox.run("collect sites --out visits --tor ./absent --dry-run");
     assert_eq!(printed, "a.example\thttps://www.a.example/\n");
 }
+
+#[test]
+fn the_sample_has_twenty_good_visits_to_each_of_its_pages() {
+    let archive = include_bytes!("../cli/sample/visits.tar.xz");
+    let visits = mockingbird_traces::read_archive("sample.tar.xz", archive).unwrap();
+    let pages =
+        include_str!("../cli/sample/pages.txt").lines().filter(|line| !line.starts_with('#'));
+    let sites: Vec<_> = pages.filter_map(|line| line.split(' ').next()).collect();
+    assert!(sites.len() >= 50 && archive.len() <= 3_000_000);
+    for site in sites {
+        let site = Some(format!("{site}.example").parse().unwrap());
+        let good = visits.iter().filter(|visit| visit.site == site && !visit.failed());
+        assert_eq!(good.count(), 20, "{site:?}");
+    }
+}

@@ -10,18 +10,20 @@ use clap::Args;
 use mockingbird_client::{Directory, Fetcher};
 use mockingbird_lab::{AuditError, AuditOptions, audit};
 use mockingbird_server::{Home, Server, Summary, Upkeep};
-use mockingbird_traces::{Visit, synthetic};
+use mockingbird_traces::{Visit, read_archive};
 
 use crate::lab::read_traces;
 use crate::plan::describe;
 use crate::{Terminal, now};
 
+/// `sample/record` makes it.
+const SAMPLE: &[u8] = include_bytes!("../sample/visits.tar.xz");
 /// A site's earlier half goes into the bundle, but no fewer visits than this.
 const FEWEST_TO_PUBLISH: usize = 10;
 
 #[derive(Args)]
 pub(crate) struct Demo {
-    /// Recorded visits to use
+    /// Recorded visits to use [default: a built-in sample]
     #[arg(long, value_name = "PATH")]
     traces: Option<PathBuf>,
 }
@@ -32,9 +34,9 @@ impl Demo {
             Some(path) => read_traces(path, terminal)?,
             None => {
                 terminal.result(
-                    "These page loads are synthetic, so the figures say nothing of real sites.\n",
+                    "The sample holds visits to Debian's manuals over a private Tor network. They vary less than\nvisits to the open web, so take the figures as an illustration.\n",
                 )?;
-                synthetic::visits(50, 24, now())
+                read_archive("sample.tar.xz", SAMPLE)?
             }
         };
         let (earlier, later) = halves(visits);
