@@ -252,6 +252,33 @@ fn a_trickle_falls_to_the_slowest_rate() {
 }
 
 #[test]
+fn a_trickle_that_keeps_restarting_the_link_slows_down_too_and_a_page_ends_that() {
+    let pace = BUNDLE
+        .manifest()
+        .flocks
+        .iter()
+        .position(|flock| flock.id == BUNDLE.manifest().common_flock)
+        .unwrap();
+    let mut link = Link::new(schedule(pace, 0, Profile::Flock, 1), Ending::Idle, Network::STEADY);
+    let trickle: Vec<_> =
+        (0..30).map(|at| Cell::new(Micros::from_secs(at * 7), Outgoing)).collect();
+    link.offer(&trickle);
+    link.run_until(Micros::from_secs(204));
+    let rates = |link: &Link, from| -> Vec<u8> {
+        let late = link.decisions.iter().filter(|decision| decision.at > Micros::from_secs(from));
+        late.filter_map(|decision| {
+            if let Choice::Go { rate, .. } = decision.choice { Some(rate) } else { None }
+        })
+        .collect()
+    };
+    assert!(link.decisions.iter().filter(|decision| decision.choice == Choice::Stop).count() > 10);
+    assert_eq!(rates(&link, 100).iter().max(), Some(&0));
+    link.offer(&synthetic::load(1, 1));
+    link.run_until(Micros::from_secs(209));
+    assert!(rates(&link, 204).iter().max() >= Some(&self::pace(pace).usual));
+}
+
+#[test]
 fn the_paper_profile_holds_each_burst_and_pads_it_to_the_walk() {
     let walk = schedule(0, 0, Profile::Paper, 1).bursts().clone();
     let overflow = vec![Cell::new(Micros::from_millis(30), Outgoing); 500];

@@ -65,10 +65,14 @@ impl Pace {
     ///
     /// Above the usual rate it holds no more cells than usual, down to a floor of
     /// [`ALWAYS_SPARSE`](Self::ALWAYS_SPARSE), so that a download soon speeds up again and little
-    /// is wasted at its end.
+    /// is wasted at its end. At the slowest rate it is no longer than that, so that a page
+    /// which follows a trickle does not crawl for long.
     pub fn stretch(&self, index: usize, rate: u8) -> Micros {
         let listed = self.stretches.get(index).or(self.stretches.last());
         let length = listed.copied().unwrap_or(Self::ALWAYS_SPARSE);
+        if rate == 0 && self.usual > 0 {
+            return length.min(Self::ALWAYS_SPARSE);
+        }
         let rate = self.rates.get(usize::from(rate)).map_or(1, |&rate| rate.max(1));
         let same_cells = length.0.saturating_mul(self.usual_rate().into()) / u64::from(rate);
         Micros(same_cells).max(Self::ALWAYS_SPARSE).min(length)

@@ -228,7 +228,7 @@ impl<T> ClientMolder<T> {
                 return Order::None;
             }
             Stage::Stopped { .. } => {
-                self.restart(now, idle);
+                self.restart(now, idle, waiting);
                 return Order::None;
             }
             Stage::Unstarted => {
@@ -248,7 +248,7 @@ impl<T> ClientMolder<T> {
         Order::Stop { grid }
     }
 
-    fn restart(&mut self, now: Micros, idle: Micros) {
+    fn restart(&mut self, now: Micros, idle: Micros, waiting: u32) {
         if self.announced.is_none() {
             if !self.demand.may_resume(idle, now) {
                 self.schedule.leave_flock();
@@ -256,7 +256,7 @@ impl<T> ClientMolder<T> {
             }
             self.demand.restart(now);
         }
-        self.go_on(now, Micros::ZERO, 0);
+        self.go_on(now, Micros::ZERO, waiting);
     }
 
     /// Starts the stretch that follows `stop_point`.
@@ -269,11 +269,9 @@ impl<T> ClientMolder<T> {
             return;
         };
         let Progress { stretches, elapsed, rate } = self.progress;
-        let rate = match self.stage {
-            Stage::Paced(_) if stretches > 0 => {
-                self.demand.choose_rate(pace, rate, elapsed, waiting)
-            }
-            _ => pace.usual,
+        let rate = match stretches {
+            0 => pace.usual,
+            _ => self.demand.choose_rate(pace, rate, elapsed, waiting),
         };
         self.demand.start_counting();
         let length = pace.stretch(stretches, rate);

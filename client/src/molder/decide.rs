@@ -8,6 +8,9 @@ const FORGOTTEN: Micros = Micros::from_secs(60);
 /// After this many idle times, traffic is a new page, which would crawl at the end of a contour.
 const LONGEST_PAUSE: u64 = 8;
 
+/// This many waiting cells take a slowed link straight back to the usual rate.
+const NO_TRICKLE: u32 = 16;
+
 /// How the molder learns that a visit is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -89,7 +92,7 @@ impl Demand {
 
     /// Traffic that nobody announced has restarted the link.
     pub(super) fn restart(&mut self, now: Micros) {
-        *self = Self { last_real: now, ..Self::default() };
+        (self.open_visits, self.signalled, self.last_real) = (0, false, now);
     }
 
     /// The index of the next stretch's rate, given that of the last, the time into the visit, and
@@ -98,16 +101,26 @@ impl Demand {
         let filled = |at: usize| 100 * u64::from(self.real[at]) / u64::from(self.frames[at].max(1));
         let filled = filled(0).max(filled(1));
         let fastest = (pace.rates.len() - 1) as u8;
+        let busy = u64::from(pace.busy_percent);
         // Each change of rate tells the observer something, so most visits should see none.
-        // Hence the waits, which do not apply to a return toward the usual rate.
+        // Hence the waits, which do not apply once the rate has left the usual one.
         let may_rise = last != pace.usual || elapsed >= pace.speed_up_after;
         let may_fall = last != pace.usual || elapsed >= pace.slow_down_after;
+        let slower = last.saturating_sub(1);
+        let quiet = if last < pace.usual {
+            let [gap, slower_gap] = [last, slower].map(|rate| u64::from(pace.gap(elapsed, rate)));
+            filled * slower_gap < busy * gap
+        } else {
+            filled < pace.quiet_percent.into()
+        };
         if waiting >= pace.flood {
             (last.max(pace.usual) + 1).min(fastest)
-        } else if may_rise && waiting > 0 && filled >= pace.busy_percent.into() {
+        } else if last < pace.usual && waiting >= NO_TRICKLE {
+            pace.usual
+        } else if may_rise && waiting > 0 && filled >= busy {
             (last + 1).min(fastest)
-        } else if may_fall && filled < pace.quiet_percent.into() {
-            last.saturating_sub(1)
+        } else if may_fall && quiet {
+            slower
         } else {
             last
         }

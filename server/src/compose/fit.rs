@@ -20,7 +20,7 @@ use self::shape::{KNOB_COUNT, Shape};
 use super::select::SiteVisits;
 use super::{ComposeError, Progress, median};
 
-const ROUNDS: u64 = 26;
+const ROUNDS: u64 = 32;
 /// Each round tries this many random moves of each flock's shape, and their opposites.
 const MOVES: usize = 5;
 /// The longest move of a knob, in its own steps, in the first round and in the last.
