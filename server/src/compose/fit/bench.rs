@@ -19,6 +19,8 @@ use crate::compose::{ComposeError, median};
 const WALKS_A_FLOCK: usize = 128;
 /// The search replays a site's newest visits up to about this many cells, which bounds its time.
 const CELLS_A_SITE: usize = 50_000;
+/// Of a larger flock, it replays a spread of sites. Their exposure among fewer is an upper bound.
+const SITES_A_FLOCK: usize = 40;
 const VISITS_A_SITE: std::ops::RangeInclusive<usize> = 8..=24;
 
 /// What one pace does to one flock's visits.
@@ -47,7 +49,7 @@ pub(super) struct Bench<'a> {
     walks: Arc<[Bursts]>,
     /// For each site, the visits to fit on and those kept out.
     pub(super) sites: Vec<(Vec<&'a Visit>, Vec<&'a Visit>)>,
-    /// The visits that the search replays, each with its index in `sites`.
+    /// The visits that the search replays, each with a number for its site.
     pages: Vec<(Page, usize)>,
 }
 
@@ -81,7 +83,9 @@ impl<'a> Bench<'a> {
             median(all.iter().flat_map(|site| &site.visits).map(|visit| visit.trace.len()));
         let count =
             (CELLS_A_SITE / usual_cells.max(1)).clamp(*VISITS_A_SITE.start(), *VISITS_A_SITE.end());
-        let pages = sites.iter().enumerate().flat_map(|(site, (fitting, _))| {
+        let sampled = sites.len().min(SITES_A_FLOCK);
+        let pages = (0..sampled).flat_map(|site| {
+            let (fitting, _) = &sites[site * sites.len() / sampled];
             fitting.iter().rev().take(count).map(move |visit| (Page::new(&visit.trace), site))
         });
         let pages = pages.collect();
@@ -107,7 +111,7 @@ impl<'a> Bench<'a> {
             Trial {
                 tally,
                 named: named_by_counting(&replayed),
-                guessed: visits / self.sites.len() as f64,
+                guessed: visits / self.sites.len().min(SITES_A_FLOCK) as f64,
                 visits,
             }
         }))
