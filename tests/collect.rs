@@ -133,3 +133,10 @@ fn the_sample_has_twenty_good_visits_to_each_of_its_pages() {
         assert_eq!(good.count(), 20, "{site:?}");
     }
 }
+
+#[test]
+fn the_demo_needs_no_files_and_ends_with_an_audit() {
+    let output = Sandbox::new().run("demo");
+    assert_says(&output, "560 visits to 56 sites");
+    assert_says(&output, "4. Audited it on visits that it has not seen");
+}
