@@ -82,6 +82,11 @@ impl<T> BridgeMolder<T> {
         Ok(())
     }
 
+    /// Drops the cells that wait, once nobody is left to take them. The slots stay.
+    pub fn clear(&mut self) {
+        self.queue.clear();
+    }
+
     /// Takes a frame from the client, and gives back its real cell, if any.
     #[inline]
     pub fn receive(

@@ -25,7 +25,10 @@ pub struct ClientMolder<T> {
     schedule: Schedule,
     /// A visit's schedule, until it takes over at a decision.
     announced: Option<Schedule>,
+    /// The common flock's schedule from a newer bundle.
+    renewed: Option<Schedule>,
     round_trip: Micros,
+    congested: bool,
     stage: Stage,
     /// When the stage next has something to do.
     due: Micros,
@@ -90,7 +93,9 @@ impl<T> ClientMolder<T> {
             demand,
             schedule,
             announced: None,
+            renewed: None,
             round_trip: Micros::ZERO,
+            congested: false,
             stage,
             due,
             burst: (0, now),
@@ -104,6 +109,18 @@ impl<T> ClientMolder<T> {
     /// the pace's lead, so that on the client's link the bursts fall in the walk's order.
     pub fn set_round_trip(&mut self, round_trip: Micros) {
         self.round_trip = round_trip;
+    }
+
+    /// Says whether the network is failing to carry the present rate. While it is, each decision
+    /// lowers the rate, or the backlog of frames would grow without end.
+    pub fn set_congested(&mut self, congested: bool) {
+        self.congested = congested;
+    }
+
+    /// Gives a long-lived link the common flock's schedule from a newer bundle. It takes over when
+    /// unannounced traffic next starts afresh, and wakes nothing.
+    pub fn renew(&mut self, common: Schedule) {
+        self.renewed = Some(common);
     }
 
     /// Announces another visit. Its schedule takes over at the next stop point or, on a stopped
@@ -133,6 +150,11 @@ impl<T> ClientMolder<T> {
             _ => self.want_restart(now),
         }
         Ok(())
+    }
+
+    /// Drops the cells that wait, once nobody is left to take them. The slots stay.
+    pub fn clear(&mut self) {
+        self.queue.clear();
     }
 
     /// Takes a frame from the bridge, and gives back its real cell, if any.
@@ -253,7 +275,10 @@ impl<T> ClientMolder<T> {
     fn restart(&mut self, now: Micros) {
         if self.announced.is_none() {
             if !self.demand.may_resume(now) {
-                self.schedule.leave_flock();
+                match self.renewed.take() {
+                    Some(renewed) => self.schedule = renewed,
+                    None => self.schedule.leave_flock(),
+                }
                 self.progress = Progress::default();
             }
             self.demand.restart(now);
@@ -272,6 +297,7 @@ impl<T> ClientMolder<T> {
         };
         let Progress { stretches, elapsed, rate } = self.progress;
         let rate = match self.stage {
+            Stage::Paced(_) if stretches > 0 && self.congested => rate.saturating_sub(1),
             Stage::Paced(_) if stretches > 0 => {
                 self.demand.choose_rate(pace, rate, elapsed, waiting)
             }

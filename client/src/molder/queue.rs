@@ -41,6 +41,10 @@ impl<T> Queue<T> {
         Ok(())
     }
 
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub(super) fn pop(&mut self) -> Option<T> {
         self.0.pop_front()
     }
