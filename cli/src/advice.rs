@@ -10,10 +10,14 @@ use mockingbird_lab::{AuditError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
 use mockingbird_server::{ComposeError, HomeError, ServeError};
 use mockingbird_traces::ReadError;
+use mockingbird_transport::{AnnounceError, SetupError};
 
 const CHECK_TRACES: &str =
     "Run `mockingbird traces PATH` to see what is read and what is left out.";
 const CHECK_DISK: &str = "Check the path, its permissions and the free space, and try again.";
+const NAME_IN_TORRC: &str = "Name it in a torrc as docs/transport.md shows, and let tor start it.";
+const CHECK_TRANSPORT: &str =
+    "Check that tor runs as this user. Its log names the control socket and any fault.";
 const FETCH_AGAIN: &str = "Fetch the bundle again, from another mirror if there is one.";
 
 pub(crate) fn explain(error: &anyhow::Error) -> String {
@@ -44,6 +48,8 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
             AuditError::Plan(error) => Some(for_plan(error)),
             _ => Some(CHECK_TRACES),
         })
+        .or_else(|| cause.is::<SetupError>().then_some(NAME_IN_TORRC))
+        .or_else(|| cause.is::<AnnounceError>().then_some(CHECK_TRANSPORT))
         .or_else(|| cause.is::<Untimed>().then_some("Add `--profile paper`."))
         .or_else(|| cause.is::<ReadError>().then_some(CHECK_TRACES))
         .or_else(|| {

@@ -18,7 +18,7 @@ use crate::{Terminal, now};
 pub(crate) struct TrustFile {
     /// The trust file, which lists the authorities
     #[arg(long, value_name = "FILE")]
-    trust: PathBuf,
+    pub(crate) trust: PathBuf,
 }
 
 impl TrustFile {

@@ -2,12 +2,14 @@
 
 mod advice;
 mod authority;
+mod browser;
 mod bundles;
 mod demo;
 mod lab;
 mod plan;
 mod serve;
 mod terminal;
+mod transport;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -56,6 +58,15 @@ enum Command {
     Inspect(bundles::Inspect),
     /// Make the burst schedule for a visit
     Plan(plan::Plan),
+    /// Run as tor's pluggable transport, client or bridge. Tor starts it
+    Transport(transport::Transport),
+    /// Run a command as one visit, announced to the transport
+    Announce(transport::Announce),
+    /// Start Chromium through Tor, announcing each page load to the transport
+    Browse(browser::Browse),
+    /// The program that `browse` has the browser start
+    #[command(hide = true)]
+    BrowserHost(browser::BrowserHost),
     /// Replay recorded visits through the defense, and write what the link would show
     Defend(lab::Defend),
     /// Measure a bundle's cost and protection against retrained attackers
@@ -78,6 +89,10 @@ fn main() -> ExitCode {
         Command::Verify(file) => file.verify(terminal),
         Command::Inspect(inspect) => inspect.run(terminal),
         Command::Plan(plan) => plan.run(terminal),
+        Command::Transport(transport) => transport.run(),
+        Command::Announce(announce) => announce.run(),
+        Command::Browse(browse) => browse.run(),
+        Command::BrowserHost(host) => host.run(terminal),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
     };

@@ -1,0 +1,81 @@
+//! The SOCKS5 request by which tor names a bridge (RFC 1928 and 1929; pt-spec section 3.5).
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::exactly;
+
+const VERSION: u8 = 5;
+const NO_LOGIN: u8 = 0;
+const LOGIN: u8 = 2;
+const NO_METHOD: u8 = 0xff;
+const LOGIN_VERSION: u8 = 1;
+const CONNECT: u8 = 1;
+const IPV4: u8 = 1;
+const IPV6: u8 = 4;
+
+pub(super) struct Request {
+    pub(super) bridge: SocketAddr,
+    /// The `key=value` pairs of the Bridge line.
+    pub(super) arguments: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Reply {
+    Connected = 0,
+    Failed = 1,
+    UnknownCommand = 7,
+    UnknownAddressType = 8,
+}
+
+pub(super) async fn read_request(tor: &mut TcpStream) -> io::Result<Request> {
+    expect(tor, VERSION).await?;
+    let offered = counted(tor).await?;
+    let method = [LOGIN, NO_LOGIN].into_iter().find(|method| offered.contains(method));
+    tor.write_all(&[VERSION, method.unwrap_or(NO_METHOD)]).await?;
+    let arguments = match method {
+        Some(LOGIN) => read_arguments(tor).await?,
+        Some(_) => Vec::new(),
+        None => return Err(io::Error::other("it offers no usable way to log in")),
+    };
+    expect(tor, VERSION).await?;
+    let host: IpAddr = match exactly(tor).await? {
+        [CONNECT, _, IPV4] => exactly::<4>(tor).await?.into(),
+        [CONNECT, _, IPV6] => exactly::<16>(tor).await?.into(),
+        // Looking a name up would tell the resolver which bridge this is.
+        [CONNECT, ..] => {
+            reply(tor, Reply::UnknownAddressType).await?;
+            return Err(io::Error::other("a bridge must be given by its IP address"));
+        }
+        _ => {
+            reply(tor, Reply::UnknownCommand).await?;
+            return Err(io::Error::other("the only command is CONNECT"));
+        }
+    };
+    Ok(Request { bridge: (host, tor.read_u16().await?).into(), arguments })
+}
+
+pub(super) async fn reply(tor: &mut TcpStream, reply: Reply) -> io::Result<()> {
+    tor.write_all(&[VERSION, reply as u8, 0, IPV4, 0, 0, 0, 0, 0, 0]).await
+}
+
+/// They fill the user name and spill into the password, which is a lone NUL if they do not.
+async fn read_arguments(tor: &mut TcpStream) -> io::Result<Vec<u8>> {
+    expect(tor, LOGIN_VERSION).await?;
+    let (user, password) = (counted(tor).await?, counted(tor).await?);
+    tor.write_all(&[LOGIN_VERSION, 0]).await?;
+    Ok(if password == [0] { user } else { [user, password].concat() })
+}
+
+async fn expect(tor: &mut TcpStream, version: u8) -> io::Result<()> {
+    let matches = tor.read_u8().await? == version;
+    matches.then_some(()).ok_or_else(|| io::Error::other("it is not SOCKS5"))
+}
+
+async fn counted(tor: &mut TcpStream) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; tor.read_u8().await?.into()];
+    tor.read_exact(&mut bytes).await.map(|_| bytes)
+}

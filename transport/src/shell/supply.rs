@@ -1,0 +1,107 @@
+//! Getting the client a usable bundle, and planning from it.
+//!
+//! Refreshes go through Tor, and Tor's link needs a bundle. So the first one, and one that replaces
+//! an expired one, come from a file or, if the user allows it, straight from a mirror.
+
+use std::convert::Infallible;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use mockingbird_client::{
+    Directory, Fetcher, Installed, PlanError, PlanOptions, Refreshed, Schedule, Site, Subject,
+};
+use mockingbird_schema::{Epoch, LARGEST_BUNDLE};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+
+use super::Parent;
+use crate::Severity;
+
+#[derive(Clone)]
+pub(super) struct Supply {
+    pub(super) directory: Directory,
+    pub(super) file: Option<PathBuf>,
+    pub(super) direct: Option<Fetcher>,
+    pub(super) seed: Option<u64>,
+    pub(super) parent: Parent,
+    /// Held while a bundle is being got, so that many connections make one request.
+    pub(super) getting: Arc<Mutex<()>>,
+}
+
+impl Supply {
+    /// Plans on another thread, where the time that it takes holds up no frame.
+    pub(super) async fn plan(&self, site: Option<Site>) -> io::Result<Schedule> {
+        let (directory, seed) = (self.directory.clone(), self.seed);
+        let planned = spawn_blocking(move || plan(&directory, site.as_ref(), seed)).await?;
+        planned.map_err(|cause| io::Error::other(format!("no usable bundle: {cause}")))
+    }
+
+    pub(super) fn epoch(&self) -> Option<Epoch> {
+        self.directory.bundle().map(|bundle| bundle.manifest().epoch)
+    }
+
+    /// Tries the ways that need no Tor link, unless the bundle in hand is usable.
+    pub(super) async fn ensure_bundle(&self) -> io::Result<()> {
+        let _getting = self.getting.lock().await;
+        if let Some(path) = self.file.clone()
+            && self.plan(None).await.is_err()
+        {
+            let (directory, source) = (self.directory.clone(), path.display().to_string());
+            match spawn_blocking(move || install_file(&directory, &path)).await? {
+                Ok(()) => self.log_arrival(&format!("from {source}")),
+                Err(cause) => self.parent.log(Severity::Warning, format_args!("{source}: {cause}")),
+            }
+        }
+        if let Some(fetcher) = &self.direct
+            && self.plan(None).await.is_err()
+        {
+            self.report("without Tor", self.directory.refresh(fetcher).await);
+        }
+        let advice = "Check the clock, then give a current bundle with --bundle FILE, or allow \
+                      --fetch-directly";
+        let usable = self.plan(None).await;
+        usable.map(drop).map_err(|cause| io::Error::other(format!("{cause}. {advice}")))
+    }
+
+    pub(super) async fn keep_fresh(self, through_tor: Fetcher) -> Infallible {
+        let report = |outcome| self.report("through Tor", outcome);
+        self.directory.clone().keep_fresh(through_tor, report).await
+    }
+
+    fn report(&self, way: &str, outcome: Result<Refreshed, impl std::fmt::Display>) {
+        match outcome {
+            Ok(refreshed) if refreshed.installed == Installed::New => self.log_arrival(way),
+            Ok(_) => {}
+            Err(cause) => {
+                self.parent.log(Severity::Warning, format_args!("Got no bundle {way}: {cause}"));
+            }
+        }
+    }
+
+    fn log_arrival(&self, way: &str) {
+        let epoch = self.epoch().unwrap_or_default();
+        self.parent.log(Severity::Notice, format_args!("Got the bundle of epoch {epoch} {way}"));
+    }
+}
+
+fn plan(
+    directory: &Directory,
+    site: Option<&Site>,
+    seed: Option<u64>,
+) -> Result<Schedule, PlanError> {
+    let options = PlanOptions::default();
+    let Some(seed) = seed else { return directory.plan_with(site, options) };
+    let (bundle, secret) = directory.current()?;
+    let subject = site.map_or(Subject::Unnamed, |site| Subject::Site(site, &secret));
+    bundle.plan(subject, options, directory.now(), &mut StdRng::seed_from_u64(seed))
+}
+
+fn install_file(directory: &Directory, path: &Path) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_BUNDLE as u64 + 1).read_to_end(&mut bytes)?;
+    directory.install(&bytes).map(drop).map_err(io::Error::other)
+}
