@@ -15,3 +15,6 @@ mod molding;
 mod operation;
 mod planning;
 mod support;
+mod transport;
+mod transport_figures;
+mod transport_link;

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub(crate) mod authority;
+pub(crate) mod ends;
 pub(crate) mod link;
 pub(crate) mod mock;
 pub(crate) mod sandbox;

@@ -1,0 +1,153 @@
+#!/usr/bin/env bash
+# Measures the transport for docs/transport.md. It needs root, for tcpdump, and an idle machine.
+#
+#   tests/tor/measure.sh schedule DIR   captures two pages under one seed, and compares the plan
+#   tests/tor/measure.sh download DIR   downloads 50 MB through Tor
+#   tests/tor/measure.sh links DIR      runs 200 links with both ends on one core
+#   tests/tor/measure.sh failures DIR   kills each end, and stalls a reader
+#   tests/tor/measure.sh cost           compares live loads in Chromium with both replay models
+#
+# DIR is a directory that has published. DELAY sets the milliseconds each way between two tors.
+set -euo pipefail
+source "$(dirname "$0")/transport.sh"
+: "${DELAY:=25}"
+case ${1-}:$# in
+schedule:2 | download:2 | links:2 | failures:2) [ -f "$2/public/v1/bundle" ] || fail "$2 has no bundle" ;;
+cost:1) ;;
+*) fail "usage: $0 schedule|download|links|failures DIR, or $0 cost" ;;
+esac
+if [ -z "${TOR_FOLDER-}" ]; then
+    exec "$here/network.sh" --delay "$DELAY" "$0" "$@"
+fi
+directory=$TOR_FOLDER/directory
+
+run_ignored() {
+    cd "$here"
+    MEASURED=$TOR_FOLDER "${@:2}" cargo test --quiet --offline --release --workspace --test end_to_end \
+        -- --ignored --nocapture "$1"
+}
+
+start_all() {
+    start_web
+    start_bridge
+    start_molded_client --bundle "$directory/public/v1/bundle" "$@"
+}
+
+molded_curl() {
+    curl -sSf --socks5-hostname "$MOLDED_SOCKS" "$@"
+}
+
+# capture PORT: logs the client's packets with a payload to $TOR_FOLDER/packets, as lines of
+# seconds, direction and bytes.
+capture() {
+    need tcpdump
+    tcpdump -Z root -i "$TOR_LINK" -s 100 -lnqtt --immediate-mode "$(link_filter "$1")" 2> /dev/null |
+        while read -r time _ from _ _ _ bytes; do
+            [[ $from == "$TOR_CLIENT_IP".* ]] && direction=1 || direction=-1
+            ((bytes == 0)) || echo "$time $direction $bytes"
+        done >> "$TOR_FOLDER/packets" &
+    sleep 1
+}
+
+is_silent() {
+    [ -z "$(find "$TOR_FOLDER/packets" -newermt "-$1 seconds")" ]
+}
+
+# during FILE PAUSE COMMAND...: keeps the packets of a command, between two silences of PAUSE seconds.
+during() {
+    await "the link is silent" is_silent "$2"
+    : > "$TOR_FOLDER/packets"
+    "${@:3}"
+    await "the link is silent" is_silent "$2"
+    cp "$TOR_FOLDER/packets" "$1"
+}
+
+schedule() {
+    echo "$DELAY" > "$TOR_FOLDER/delay"
+    echo 20 > "$TOR_FOLDER/held"
+    start_all --seed 1
+    head -c 5000 /dev/urandom > small
+    head -c 600000 /dev/urandom > large
+    capture "$BRIDGE_PORT"
+    for page in small large; do
+        during packets 3 "$MOCKINGBIRD" announce --control "$CONTROL" -- sh -c \
+            "sleep 21 & curl -sSf --socks5-hostname $MOLDED_SOCKS http://any.example/$page | cmp - $page && wait"
+        echo "$page page, segments by size:" $(cut -d ' ' -f 3 packets | sort -n | uniq -c | awk '{ print $1 "x" $2 }')
+        # TCP joins frames that wait for its window.
+        awk '{ for (bytes[$2] += $3; bytes[$2] >= 594; bytes[$2] -= 594) print $1, $2 }' packets > "$TOR_FOLDER/$page"
+    done
+    run_ignored captures_follow_the_plan
+}
+
+download() {
+    start_all
+    head -c 50000000 /dev/urandom > large
+    capture "$BRIDGE_PORT"
+    await "the link is silent" is_silent 3
+    kill "$!"
+    molded_curl -w '%{stderr}through the transport: %{time_total} s\n' http://any.example/large | cmp - large
+    curl -sSf --socks5-hostname "$TOR_SOCKS" -w '%{stderr}plain tor: %{time_total} s\n' http://any.example/large | cmp - large
+}
+
+# record FOLDER VISITS PAUSE DEBUG_PORT: loads each page, and writes its packets and its load time.
+record() {
+    mkdir "$1"
+    for ((visit = 0; visit < $2; visit++)); do
+        for page in 1 2 3 4 5 6; do
+            # A new host name each time, so that no connection is reused.
+            during "$1/page$page.example-$visit" "$3" browse "$4" \
+                "http://visit$visit.page$page.example/page$page.html" >> "$1.milliseconds"
+        done
+    done
+}
+
+cost() {
+    start_web
+    # The browser must announce somewhere, so a transport with no bundle and no link listens.
+    "$MOCKINGBIRD" init "$directory" > /dev/null
+    CONTROL=$TOR_FOLDER/unused/mockingbird.sock
+    TOR_PT_MANAGED_TRANSPORT_VER=1 TOR_PT_CLIENT_TRANSPORTS=mockingbird TOR_PT_STATE_LOCATION=$TOR_FOLDER/unused \
+        "$MOCKINGBIRD" transport --trust "$directory/trust.toml" > /dev/null &
+    await "it listens" test -S "$CONTROL"
+    start_chromium plain-chromium 9222 "$TOR_SOCKS"
+    capture "${TOR_ENTRY#*:}"
+    local plain_capture=$!
+    record plain 10 1 9222
+    kill "$plain_capture"
+
+    mkdir traces
+    for visit in plain/*; do
+        awk '{ for (bytes[$2] += $3; bytes[$2] >= 514; bytes[$2] -= 514) print $1 "\t" $2 }' "$visit" > "traces/${visit#*/}"
+    done
+    "$MOCKINGBIRD" publish --quiet "$directory" --traces traces > /dev/null
+    start_bridge
+    start_molded_client --bundle "$directory/public/v1/bundle"
+    start_chromium molded-chromium 9223 "$MOLDED_SOCKS"
+    capture "$BRIDGE_PORT"
+    record live 5 3 9223
+
+    for model in recorded causal; do
+        echo "$model replay:" "$("$MOCKINGBIRD" defend --quiet traces --out "$model" --replay "$model" \
+            --bundle "$directory/public/v1/bundle" --trust "$directory/trust.toml" | sed 's/.*loads: //')"
+    done
+    awk 'FNR == 1 { set = FILENAME; sub(/\/.*/, "", set); files[set]++ }
+        set ~ /milliseconds/ { time[set] += $1; loads[set]++; next }
+        set == "traces" { cells++; next }
+        { bytes[set] += $3 }
+        END {
+            plain = bytes["plain"] / files["plain"]; live = bytes["live"] / files["live"]
+            before = time["plain.milliseconds"] / loads["plain.milliseconds"]
+            after = time["live.milliseconds"] / loads["live.milliseconds"]
+            printf "plain tor: %.0f kB and %.0f ms a load; live: %.0f kB and %.0f ms\n", plain / 1e3, before, live / 1e3, after
+            printf "live: %.0f%% extra cells, %.0f%% extra bytes, %.0f%% extra time\n",
+                100 * (live / 594 / (cells / files["traces"]) - 1), 100 * (live / plain - 1), 100 * (after / before - 1)
+        }' plain/* live/* traces/* plain.milliseconds live.milliseconds
+    [ -z "${KEEP-}" ] || cp -r plain live traces recorded causal *.milliseconds "$directory" "$KEEP"
+}
+
+[ $# = 1 ] || cp -r "$2" "$directory"
+case $1 in
+links) run_ignored two_hundred_links taskset --cpu-list 0 ;;
+failures) run_ignored failures_close_promptly ;;
+*) "$1" ;;
+esac
