@@ -9,6 +9,7 @@ mod lab;
 mod plan;
 mod serve;
 mod terminal;
+mod traces;
 mod transport;
 
 use std::io::{self, Write};
@@ -71,6 +72,8 @@ enum Command {
     Defend(lab::Defend),
     /// Measure a bundle's cost and protection against retrained attackers
     Audit(lab::Audit),
+    /// Show what is read from a set of traces and what is left out, or convert it
+    Traces(traces::Traces),
 }
 
 fn main() -> ExitCode {
@@ -95,6 +98,7 @@ fn main() -> ExitCode {
         Command::BrowserHost(host) => host.run(terminal),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
+        Command::Traces(traces) => traces.run(terminal),
     };
     match outcome {
         Err(error) if !error.is::<terminal::ReaderLeft>() => {
