@@ -161,11 +161,11 @@ fn an_idle_link_sends_nothing_until_a_visit_is_announced_or_bytes_come() {
         let message = [&(json.len() as u32).to_ne_bytes(), json.as_bytes()].concat();
         host.0.stdin.as_mut().unwrap().write_all(&message).unwrap();
     };
-    tell(r#"{"tab": 1, "site": "site1.example"}"#);
-    tell(r#"{"tab": 2, "site": "unlisted.example:8080"}"#);
-    tell(r#"{"tab": 1}"#);
+    tell(r#"{"event": "visit", "id": "1", "site": "site1.example"}"#);
+    tell(r#"{"event": "download", "id": "2"}"#);
+    tell(r#"{"event": "end", "id": "1"}"#);
     tap.await_frames(600);
-    tell(r#"{"tab": 2}"#);
+    tell(r#"{"event": "end", "id": "2"}"#);
     tap.await_silence();
 
     assert_carries([&bridge, &client]);
@@ -185,6 +185,7 @@ fn the_control_socket_is_its_owners_and_answers_bad_requests_without_repeating_t
     for (request, expected) in [
         (&b"end\n"[..], "ok"),
         (b"visit https://secret.example/page\r\n", "ok"),
+        (b"download secret.example\n", "ok"),
         (b"visit\n", "ok"),
         (b"visit secret example\n", "error not a host name"),
         (b"secret.example\n", "error a request is"),

@@ -4,6 +4,7 @@
 #![expect(clippy::print_stdout, reason = "they report figures")]
 
 use std::io::{self, Read, Write};
+use std::net::Shutdown;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -14,7 +15,7 @@ use mockingbird_schema::{Cell, Micros};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use crate::support::ends::{Ends, Managed, read_all};
+use crate::support::ends::{Ends, Managed, noise, read_all};
 use crate::support::link::{Link, Network};
 use crate::support::now;
 use crate::support::sandbox::Sandbox;
@@ -149,6 +150,18 @@ fn two_hundred_links() {
         println!("{name}: {:.0}% of a core, {memory:.0} MB", 100.0 * (cpu - before[0]) / seconds);
     }
     assert!(seconds < 1.05 * SECONDS as f64);
+}
+
+#[test]
+#[ignore = "a measurement"]
+fn fifty_megabytes() {
+    let (ends, bytes, started) = (start_ends(), noise(50_000_000), Instant::now());
+    let [client, mut bridge] = ends.connect();
+    thread::scope(|scope| {
+        scope.spawn(|| bridge.write_all(&bytes).and(bridge.shutdown(Shutdown::Write)).unwrap());
+        assert!(read_all(&client) == bytes);
+    });
+    println!("50 MB arrived intact in {:.1?}", started.elapsed());
 }
 
 #[test]

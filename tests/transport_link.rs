@@ -299,6 +299,25 @@ fn a_network_that_cannot_carry_the_rate_lowers_it() {
     assert!(pair.wire.len() < 2 * size / PAYLOAD_BYTES, "{} frames", pair.wire.len());
 }
 
+/// Like tor, the sender keeps fewer cells under way than any flood has.
+#[test]
+fn an_announced_download_speeds_up_without_a_long_queue_and_a_page_does_not() {
+    let [page, download] = [false, true].map(|downloading| {
+        let (mut pair, mut written) = (Pair::new(1, Ending::Signalled), 0);
+        pair.client.link.set_downloading(downloading);
+        while pair.decisions.len() < 2 {
+            let more = pair.read(Incoming).len() + 99 * PAYLOAD_BYTES - written;
+            pair.write(Incoming, &noise(more));
+            written += more;
+            pair.run_for(Micros::from_millis(5));
+        }
+        let Choice::Go { rate, .. } = pair.decisions[1].choice else { panic!("it stopped") };
+        rate
+    });
+    assert_eq!(download, pace().usual + 1);
+    assert!(page == pace().usual || pace().speed_up_after <= pace().stretches[0]);
+}
+
 #[test]
 fn a_newer_bundle_wakes_nothing_and_serves_the_next_unannounced_traffic() {
     let mut draft = TWO_FLOCKS.clone();

@@ -1,7 +1,6 @@
 //! Chromium with an extension that announces its visits to the transport.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind, Read};
@@ -14,7 +13,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use mockingbird_schema::{Digest, Site};
+use mockingbird_schema::Digest;
 use mockingbird_transport::Announcer;
 use serde::Deserialize;
 use serde_json::json;
@@ -113,41 +112,46 @@ pub(crate) struct BrowserHost {
     control: ControlSocket,
 }
 
-/// A tab starts loading from `site` or, with none, has finished.
+/// What the extension says of a tab's page load or of a download, each known by its `id`.
 #[derive(Deserialize)]
-struct TabEvent {
-    tab: i64,
-    site: Option<String>,
+#[serde(tag = "event", rename_all = "lowercase")]
+enum Event {
+    Visit { id: String, site: String },
+    Download { id: String },
+    End { id: String },
 }
 
 impl BrowserHost {
-    /// Each tab that is loading has a connection, and its visit ends with that.
+    /// Each load has a connection of its own, and its visit ends with that.
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
-        let mut loading = HashMap::new();
-        while let Some(TabEvent { tab, site }) = next_event()? {
-            let announced = site.map(|site| self.announce(loading.entry(tab), site.parse().ok()));
+        let mut loads = HashMap::new();
+        while let Some(event) = next_event()? {
             // Unannounced traffic is still molded, so the browser can go on.
-            if let Some(Err(cause)) = &announced {
+            if let Err(cause) = self.pass_on(event, &mut loads) {
                 terminal.note(format_args!("mockingbird: {cause}"));
-            }
-            if !matches!(announced, Some(Ok(()))) {
-                loading.remove(&tab);
             }
         }
         Ok(())
     }
 
-    fn announce(&self, tab: Entry<'_, i64, Announcer>, site: Option<Site>) -> Result<()> {
-        let announcer = match tab {
-            Entry::Occupied(tab) => tab.into_mut(),
-            Entry::Vacant(tab) => tab.insert(self.control.connect()?),
-        };
-        Ok(announcer.visit(site.as_ref())?)
+    fn pass_on(&self, event: Event, loads: &mut HashMap<String, Announcer>) -> Result<()> {
+        let (Event::Visit { id, .. } | Event::Download { id } | Event::End { id }) = &event;
+        // Kept until the next visit has begun, so that the link cannot stop between the two.
+        let _earlier = loads.remove(id);
+        if !matches!(event, Event::End { .. }) {
+            let mut announcer = self.control.connect()?;
+            match &event {
+                Event::Visit { site, .. } => announcer.visit(site.parse().ok().as_ref())?,
+                _ => announcer.download(None)?,
+            }
+            loads.insert(id.clone(), announcer);
+        }
+        Ok(())
     }
 }
 
 /// Native messaging puts a length in the machine's byte order before each JSON object.
-fn next_event() -> Result<Option<TabEvent>> {
+fn next_event() -> Result<Option<Event>> {
     let mut length = [0; 4];
     match io::stdin().read_exact(&mut length) {
         Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => return Ok(None),

@@ -109,6 +109,9 @@ pub(crate) struct Announce {
     site: Option<String>,
     #[command(flatten)]
     control: ControlSocket,
+    /// Speed up as soon as the pace allows. An observer can see that
+    #[arg(long)]
+    download: bool,
     /// The command. The visit lasts as long as it runs, and its exit status is passed on
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -118,7 +121,8 @@ impl Announce {
     pub(crate) fn run(self) -> Result<()> {
         let site = self.site.map(|site| site.parse()).transpose().map_err(PlanError::Site)?;
         let mut announcer = self.control.connect()?;
-        announcer.visit(site.as_ref())?;
+        let begin = if self.download { Announcer::download } else { Announcer::visit };
+        begin(&mut announcer, site.as_ref())?;
         let (program, arguments) = self.command.split_first().context("no command was given")?;
         let status = Command::new(program).args(arguments).status().map_err(|cause| {
             anyhow!("cannot run {}: {cause}\nCheck the command after `--`.", program.display())

@@ -3,6 +3,7 @@
 #
 #   tests/tor/measure.sh schedule DIR   captures two pages under one seed, and compares the plan
 #   tests/tor/measure.sh download DIR   downloads 50 MB through Tor
+#   tests/tor/measure.sh stream DIR     sends 50 MB through the two ends, without tor
 #   tests/tor/measure.sh links DIR      runs 200 links with both ends on one core
 #   tests/tor/measure.sh failures DIR   kills each end, and stalls a reader
 #   tests/tor/measure.sh cost           compares live loads in Chromium with both replay models
@@ -12,9 +13,9 @@ set -euo pipefail
 source "$(dirname "$0")/transport.sh"
 : "${DELAY:=25}"
 case ${1-}:$# in
-schedule:2 | download:2 | links:2 | failures:2) [ -f "$2/public/v1/bundle" ] || fail "$2 has no bundle" ;;
+schedule:2 | download:2 | stream:2 | links:2 | failures:2) [ -f "$2/public/v1/bundle" ] || fail "$2 has no bundle" ;;
 cost:1) ;;
-*) fail "usage: $0 schedule|download|links|failures DIR, or $0 cost" ;;
+*) fail "usage: $0 schedule|download|stream|links|failures DIR, or $0 cost" ;;
 esac
 if [ -z "${TOR_FOLDER-}" ]; then
     exec "$here/network.sh" --delay "$DELAY" "$0" "$@"
@@ -31,10 +32,6 @@ start_all() {
     start_web
     start_bridge
     start_molded_client --bundle "$directory/public/v1/bundle" "$@"
-}
-
-molded_curl() {
-    curl -sSf --socks5-hostname "$MOLDED_SOCKS" "$@"
 }
 
 # capture PORT: logs the client's packets with a payload to $TOR_FOLDER/packets, as lines of
@@ -79,14 +76,21 @@ schedule() {
     run_ignored captures_follow_the_plan
 }
 
+# time_download LABEL SOCKS [ANNOUNCER...]
+time_download() {
+    "${@:3}" curl -sSf --socks5-hostname "$2" -w "%{stderr}$1: %{time_total} s\n" \
+        http://any.example/large | cmp - large
+}
+
 download() {
     start_all
     head -c 50000000 /dev/urandom > large
-    capture "$BRIDGE_PORT"
-    await "the link is silent" is_silent 3
-    kill "$!"
-    molded_curl -w '%{stderr}through the transport: %{time_total} s\n' http://any.example/large | cmp - large
-    curl -sSf --socks5-hostname "$TOR_SOCKS" -w '%{stderr}plain tor: %{time_total} s\n' http://any.example/large | cmp - large
+    time_download "plain tor" "$TOR_SOCKS"
+    # The link must have stopped, so that each download starts a visit afresh.
+    sleep 30
+    time_download announced "$MOLDED_SOCKS" "$MOCKINGBIRD" announce --download --control "$CONTROL" --
+    sleep 30
+    time_download unannounced "$MOLDED_SOCKS"
 }
 
 # record FOLDER VISITS PAUSE DEBUG_PORT: loads each page, and writes its packets and its load time.
@@ -148,6 +152,7 @@ cost() {
 [ $# = 1 ] || cp -r "$2" "$directory"
 case $1 in
 links) run_ignored two_hundred_links taskset --cpu-list 0 ;;
+stream) run_ignored fifty_megabytes ;;
 failures) run_ignored failures_close_promptly ;;
 *) "$1" ;;
 esac

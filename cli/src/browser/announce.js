@@ -1,4 +1,4 @@
-// Tells the transport of each tab's page loads, by way of `mockingbird browser-host`.
+// Tells the transport of each tab's page loads and of downloads, by way of `mockingbird browser-host`.
 
 let host;
 
@@ -19,11 +19,11 @@ const loading = new Map();
 function begin({ tabId, frameId, url }) {
   if (frameId !== 0 || !/^https?:/.test(url)) return;
   loading.set(tabId, url);
-  tell({ tab: tabId, site: new URL(url).host });
+  tell({ event: "visit", id: `tab ${tabId}`, site: new URL(url).host });
 }
 
 function end(tabId) {
-  if (loading.delete(tabId)) tell({ tab: tabId });
+  if (loading.delete(tabId)) tell({ event: "end", id: `tab ${tabId}` });
 }
 
 const { onBeforeNavigate, onCompleted, onErrorOccurred } = chrome.webNavigation;
@@ -34,5 +34,14 @@ onErrorOccurred.addListener(({ tabId, frameId, url, error }) => {
   if (frameId === 0 && !replaced) end(tabId);
 });
 chrome.tabs.onRemoved.addListener(end);
+
+function follow(id, state) {
+  if (state) tell({ event: state === "in_progress" ? "download" : "end", id: `download ${id}` });
+}
+
+chrome.downloads.onCreated.addListener(({ id, state, url }) => /^https?:/.test(url) && follow(id, state));
+chrome.downloads.onChanged.addListener(({ id, state }) => follow(id, state?.current));
+
+// A listener for this event makes the browser start the worker at once.
 chrome.runtime.onStartup.addListener(() => {});
 connect();

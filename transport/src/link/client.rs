@@ -17,6 +17,7 @@ const CONGESTION: Micros = Micros::from_secs(1);
 pub struct Client {
     molder: ClientMolder<()>,
     open_visits: usize,
+    downloading: bool,
     /// The shortest seen.
     round_trip: Micros,
     sent_at: Micros,
@@ -31,7 +32,8 @@ impl Link<Client> {
         let mut molder = ClientMolder::new(schedule, ending, now);
         molder.set_round_trip(round_trip);
         let open_visits = (ending == Ending::Signalled).into();
-        Self::new(Client { molder, open_visits, round_trip, sent_at: now, heard_at: None }, now)
+        let (downloading, sent_at, heard_at) = (false, now, None);
+        Self::new(Client { molder, open_visits, downloading, round_trip, sent_at, heard_at }, now)
     }
 
     /// Announces a visit, which lasts until [`end_visits`](Self::end_visits).
@@ -45,6 +47,12 @@ impl Link<Client> {
     /// Every announced visit is over.
     pub fn end_visits(&mut self) {
         self.side.finish();
+    }
+
+    /// While a download is announced, any cell that waits at the bridge counts as a flood, so the
+    /// rate rises at each stop point. Tor's congestion control never lets a real flood build up.
+    pub fn set_downloading(&mut self, downloading: bool) {
+        self.side.downloading = downloading;
     }
 
     /// See [`ClientMolder::renew`].
@@ -99,7 +107,10 @@ impl Molding for Client {
         echo: u32,
         real: bool,
     ) -> Result<(), LinkError> {
-        let header = decode_report(note)?;
+        let mut header = decode_report(note)?;
+        if self.downloading && header.waiting > 0 {
+            header.waiting = u16::MAX;
+        }
         // A wake-up may come hours after the clock that it echoes, and the two clocks drift.
         if !header.your_turn {
             let round_trip = Micros((now.0 as u32).wrapping_sub(echo).cast_signed().max(0) as u64);

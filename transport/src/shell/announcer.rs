@@ -38,15 +38,21 @@ impl Announcer {
 
     /// Begins a visit, and ends the one before. With no site, it takes the common flock.
     pub fn visit(&mut self, site: Option<&Site>) -> Result<(), AnnounceError> {
-        self.ask(&format!("visit {}\n", site.map(Site::as_str).unwrap_or_default()))
+        self.ask("visit", site)
+    }
+
+    /// Begins a visit that speeds up as soon as its pace allows, which an observer can see.
+    pub fn download(&mut self, site: Option<&Site>) -> Result<(), AnnounceError> {
+        self.ask("download", site)
     }
 
     /// Ends the visit, if there is one.
     pub fn end(&mut self) -> Result<(), AnnounceError> {
-        self.ask("end\n")
+        self.ask("end", None)
     }
 
-    fn ask(&mut self, request: &str) -> Result<(), AnnounceError> {
+    fn ask(&mut self, verb: &str, site: Option<&Site>) -> Result<(), AnnounceError> {
+        let request = format!("{verb} {}\n", site.map(Site::as_str).unwrap_or_default());
         self.0.get_mut().write_all(request.as_bytes())?;
         let mut answer = String::new();
         self.0.by_ref().take(LONGEST_LINE).read_line(&mut answer)?;

@@ -157,6 +157,7 @@ impl Shared {
                 match notice {
                     Notice::Begin(schedule) => link.begin_visit(schedule, now),
                     Notice::EndVisits => link.end_visits(),
+                    Notice::Downloading(downloading) => link.set_downloading(downloading),
                     Notice::Renew(schedule) => link.renew(schedule),
                     Notice::Close(cause) => return Err(cause),
                 }

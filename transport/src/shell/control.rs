@@ -1,7 +1,7 @@
 //! The control socket, on which a browser or a script announces visits.
 //!
-//! A request is a line: `visit SITE`, `visit` or `end`. The answer is `ok` or `error CAUSE`.
-//! A connection has one visit at a time, which ends with the connection at the latest.
+//! A request is a line: `visit [SITE]`, `download [SITE]` or `end`. The answer is `ok` or
+//! `error CAUSE`. A connection has one visit at a time, which ends with it at the latest.
 
 use std::convert::Infallible;
 use std::fs::{self, Permissions};
@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use super::serve;
-use super::visits::Visits;
+use super::visits::{Kind, Visits};
 
 /// The longest request or answer, with its newline.
 pub(super) const LONGEST_LINE: u64 = 8 << 10;
@@ -62,7 +62,7 @@ impl Drop for Control {
 }
 
 async fn converse(connection: UnixStream, visits: &Visits) {
-    let (mut connection, mut visiting) = (BufReader::new(connection), false);
+    let (mut connection, mut visiting) = (BufReader::new(connection), None);
     loop {
         let mut line = Vec::new();
         let Ok(length @ 1..) =
@@ -77,8 +77,8 @@ async fn converse(connection: UnixStream, visits: &Visits) {
         let answer = match obey(&line, visits).await {
             Ok(began) => {
                 // After the new visit has begun, so that the link cannot stop between the two.
-                if std::mem::replace(&mut visiting, began) {
-                    visits.end().await;
+                if let Some(kind) = std::mem::replace(&mut visiting, began) {
+                    visits.end(kind).await;
                 }
                 "ok\n".to_owned()
             }
@@ -88,19 +88,24 @@ async fn converse(connection: UnixStream, visits: &Visits) {
             break;
         }
     }
-    if visiting {
-        visits.end().await;
+    if let Some(kind) = visiting {
+        visits.end(kind).await;
     }
 }
 
-/// Says whether the request began a visit. An error never repeats the request.
-async fn obey(line: &[u8], visits: &Visits) -> io::Result<bool> {
+/// Gives the kind of visit that the request began. An error never repeats the request.
+async fn obey(line: &[u8], visits: &Visits) -> io::Result<Option<Kind>> {
     let line = str::from_utf8(line).map_err(io::Error::other)?.trim();
-    let site = match line.split_once(' ').unwrap_or((line, "")) {
-        ("end", "") => return Ok(false),
-        ("visit", "") => None,
-        ("visit", site) => Some(site.parse::<Site>().map_err(io::Error::other)?),
-        _ => return Err(io::Error::other("a request is `visit SITE`, `visit` or `end`")),
+    let (kind, site) = match line.split_once(' ').unwrap_or((line, "")) {
+        ("end", "") => return Ok(None),
+        ("visit", site) => (Kind::Page, site),
+        ("download", site) => (Kind::Download, site),
+        _ => {
+            return Err(io::Error::other(
+                "a request is `visit [SITE]`, `download [SITE]` or `end`",
+            ));
+        }
     };
-    visits.begin(site).await.map(|()| true)
+    let site = (!site.is_empty()).then(|| site.parse::<Site>()).transpose();
+    visits.begin(kind, site.map_err(io::Error::other)?).await.map(|()| Some(kind))
 }

@@ -18,8 +18,16 @@ const RENEWAL: Duration = Duration::from_secs(60);
 pub(super) enum Notice {
     Begin(Schedule),
     EndVisits,
+    Downloading(bool),
     Renew(Schedule),
     Close(io::Error),
+}
+
+/// What is announced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Page,
+    Download,
 }
 
 pub(super) struct Visits {
@@ -30,6 +38,8 @@ pub(super) struct Visits {
 #[derive(Default)]
 struct State {
     open: usize,
+    /// How many of those are downloads.
+    downloads: usize,
     /// The site of the latest visit, while any is open.
     site: Option<Site>,
     links: Vec<mpsc::UnboundedSender<Notice>>,
@@ -47,13 +57,14 @@ impl Visits {
         let mut state = self.state.lock().await;
         let schedule = self.supply.plan(state.site.clone()).await?;
         let (link, notices) = mpsc::unbounded_channel();
+        let _ = link.send(Notice::Downloading(state.downloads > 0));
         state.links.retain(|link| !link.is_closed());
         state.links.push(link);
         Ok((schedule, if state.open > 0 { Ending::Signalled } else { Ending::Idle }, notices))
     }
 
     /// Tor does not say which link a visit will take, so each gets a schedule of its own.
-    pub(super) async fn begin(&self, site: Option<Site>) -> io::Result<()> {
+    pub(super) async fn begin(&self, kind: Kind, site: Option<Site>) -> io::Result<()> {
         let mut state = self.state.lock().await;
         // Even with no link, the announcer must learn that there is no bundle.
         let mut schedules = vec![self.supply.plan(site.clone()).await?];
@@ -64,13 +75,17 @@ impl Visits {
             let _ = link.send(Notice::Begin(schedule));
         }
         (state.open, state.site) = (state.open + 1, site);
+        state.downloads += usize::from(kind == Kind::Download);
+        state.tell_of_downloads();
         Ok(())
     }
 
     /// Ends one visit that [`begin`](Self::begin) opened.
-    pub(super) async fn end(&self) {
+    pub(super) async fn end(&self, kind: Kind) {
         let mut state = self.state.lock().await;
-        state.open = state.open.saturating_sub(1);
+        state.open -= 1;
+        state.downloads -= usize::from(kind == Kind::Download);
+        state.tell_of_downloads();
         if state.open == 0 {
             state.site = None;
             state.links.iter().for_each(|link| _ = link.send(Notice::EndVisits));
@@ -92,5 +107,11 @@ impl Visits {
                 }
             }
         }
+    }
+}
+
+impl State {
+    fn tell_of_downloads(&self) {
+        self.links.iter().for_each(|link| _ = link.send(Notice::Downloading(self.downloads > 0)));
     }
 }
