@@ -185,6 +185,15 @@ fn a_second_visit_takes_over_at_a_stop_point_and_keeps_the_link_up() {
 }
 
 #[test]
+fn a_visit_that_ends_before_it_takes_over_starts_no_stretch() {
+    let mut link = Link::new(schedule(0, 0, Profile::Flock, 1), Ending::Idle, Network::STEADY);
+    link.run_until(Micros::from_millis(200));
+    link.client.begin_visit(schedule(1, 0, Profile::Flock, 2), Ending::Signalled, link.now);
+    link.finish();
+    assert_eq!(link.decisions[1].choice, Choice::Stop);
+}
+
+#[test]
 fn a_stopped_link_is_silent_and_restarts_only_on_the_grid() {
     for (direction, delay) in
         [(Outgoing, 1), (Outgoing, 333_333), (Incoming, 1), (Incoming, 333_333)]

@@ -131,7 +131,10 @@ impl<T> ClientMolder<T> {
 
     /// Signals the end of one visit that was begun with [`Ending::Signalled`].
     pub fn end_visit(&mut self) {
-        self.demand.end_visit();
+        // Starting the schedule of a visit that is over would only pad, and show its flock.
+        if self.demand.end_visit() {
+            self.announced = None;
+        }
     }
 
     /// How many more cells [`push`](Self::push) takes.

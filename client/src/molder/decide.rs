@@ -69,8 +69,10 @@ impl Demand {
         self.last_real = now;
     }
 
-    pub(super) fn end_visit(&mut self) {
+    /// Says whether that was the last one.
+    pub(super) fn end_visit(&mut self) -> bool {
         self.open_visits = self.open_visits.saturating_sub(1);
+        self.signalled && self.open_visits == 0
     }
 
     #[inline]
