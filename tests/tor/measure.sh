@@ -21,6 +21,8 @@ if [ -z "${TOR_FOLDER-}" ]; then
     exec "$here/network.sh" --delay "$DELAY" "$0" "$@"
 fi
 directory=$TOR_FOLDER/directory
+# Their sizes on the wire.
+CELL=514 FRAME=594
 
 run_ignored() {
     cd "$here"
@@ -59,6 +61,19 @@ during() {
     cp "$TOR_FOLDER/packets" "$1"
 }
 
+# hold_visit FILE SECONDS: loads the file in a visit that lasts at least that long.
+hold_visit() {
+    "$MOCKINGBIRD" announce --control "$CONTROL" -- sleep "$2" &
+    sleep 0.1
+    curl -sSf --socks5-hostname "$MOLDED_SOCKS" "http://any.example/$1" | cmp - "$1"
+    wait $!
+}
+
+# in_units BYTES FILE: a line of seconds and direction for each so many bytes of the packets.
+in_units() {
+    awk -v unit="$1" '{ for (sum[$2] += $3; sum[$2] >= unit; sum[$2] -= unit) print $1, $2 }' "$2"
+}
+
 schedule() {
     echo "$DELAY" > "$TOR_FOLDER/delay"
     echo 20 > "$TOR_FOLDER/held"
@@ -67,11 +82,10 @@ schedule() {
     head -c 600000 /dev/urandom > large
     capture "$BRIDGE_PORT"
     for page in small large; do
-        during packets 3 "$MOCKINGBIRD" announce --control "$CONTROL" -- sh -c \
-            "sleep 21 & curl -sSf --socks5-hostname $MOLDED_SOCKS http://any.example/$page | cmp - $page && wait"
-        echo "$page page, segments by size:" $(cut -d ' ' -f 3 packets | sort -n | uniq -c | awk '{ print $1 "x" $2 }')
-        # TCP joins frames that wait for its window.
-        awk '{ for (bytes[$2] += $3; bytes[$2] >= 594; bytes[$2] -= 594) print $1, $2 }' packets > "$TOR_FOLDER/$page"
+        during packets 3 hold_visit "$page" 21
+        awk -v page="$page" -v frame="$FRAME" '{ lone += $3 == frame }
+            END { print page " page: " NR " segments, " lone " of exactly one frame" }' packets
+        in_units "$FRAME" packets > "$TOR_FOLDER/$page"
     done
     run_ignored captures_follow_the_plan
 }
@@ -121,20 +135,20 @@ cost() {
 
     mkdir traces
     for visit in plain/*; do
-        awk '{ for (bytes[$2] += $3; bytes[$2] >= 514; bytes[$2] -= 514) print $1 "\t" $2 }' "$visit" > "traces/${visit#*/}"
+        in_units "$CELL" "$visit" > "traces/${visit#*/}"
     done
     "$MOCKINGBIRD" publish --quiet "$directory" --traces traces > /dev/null
     start_bridge
     start_molded_client --bundle "$directory/public/v1/bundle"
     start_chromium molded-chromium 9223 "$MOLDED_SOCKS"
     capture "$BRIDGE_PORT"
-    record live 5 3 9223
+    record live 4 3 9223
 
     for model in recorded causal; do
         echo "$model replay:" "$("$MOCKINGBIRD" defend --quiet traces --out "$model" --replay "$model" \
             --bundle "$directory/public/v1/bundle" --trust "$directory/trust.toml" | sed 's/.*loads: //')"
     done
-    awk 'FNR == 1 { set = FILENAME; sub(/\/.*/, "", set); files[set]++ }
+    awk -v frame="$FRAME" 'FNR == 1 { set = FILENAME; sub(/\/.*/, "", set); files[set]++ }
         set ~ /milliseconds/ { time[set] += $1; loads[set]++; next }
         set == "traces" { cells++; next }
         { bytes[set] += $3 }
@@ -144,12 +158,11 @@ cost() {
             after = time["live.milliseconds"] / loads["live.milliseconds"]
             printf "plain tor: %.0f kB and %.0f ms a load; live: %.0f kB and %.0f ms\n", plain / 1e3, before, live / 1e3, after
             printf "live: %.0f%% extra cells, %.0f%% extra bytes, %.0f%% extra time\n",
-                100 * (live / 594 / (cells / files["traces"]) - 1), 100 * (live / plain - 1), 100 * (after / before - 1)
+                100 * (live / frame / (cells / files["traces"]) - 1), 100 * (live / plain - 1), 100 * (after / before - 1)
         }' plain/* live/* traces/* plain.milliseconds live.milliseconds
-    [ -z "${KEEP-}" ] || cp -r plain live traces recorded causal *.milliseconds "$directory" "$KEEP"
 }
 
-[ $# = 1 ] || cp -r "$2" "$directory"
+[ $# = 1 ] || cp -R "$2" "$directory"
 case $1 in
 links) run_ignored two_hundred_links taskset --cpu-list 0 ;;
 stream) run_ignored fifty_megabytes ;;

@@ -88,7 +88,7 @@ make_links() {
 # Writes the lines that every tor of this network shares.
 make_authority() {
     local folder=$TOR_FOLDER/authority identity
-    mkdir -p -m 700 "$folder" "$folder/keys"
+    mkdir -m 700 "$folder" "$folder/keys"
     (cd "$folder/keys" && tor-gencert --create-identity-key --passphrase-fd 0 <<< "" > /dev/null)
     identity=$(awk '$1 == "fingerprint" { print $2 }' "$folder/keys/authority_certificate")
     touch "$folder/torrc"
@@ -104,6 +104,8 @@ MapAddress *.example 127.0.0.1
 ConfluxEnabled 0
 LearnCircuitBuildTimeout 0
 VanguardsLiteEnabled 0
+# As on the real network. A testing one has clients ask their bridge every few seconds.
+TestingBridgeDownloadInitialDelay 10800
 NumCPUs 1
 ShutdownWaitLength 0
 END

@@ -44,7 +44,7 @@ link_filter() {
 # start_tor NAME < TORRC_LINES: starts a tor, whose process is then $!.
 start_tor() {
     local folder=$TOR_FOLDER/$1
-    mkdir -p -m 700 "$folder"
+    [ -d "$folder" ] || mkdir -m 700 "$folder"
     cat - <(echo "DataDirectory $folder") > "$folder/torrc"
     tor --defaults-torrc "$TOR_FOLDER/common.torrc" -f "$folder/torrc" > "$folder/log" 2>&1 &
 }
