@@ -56,8 +56,9 @@ fn captured(name: &str) -> Vec<Cell> {
     .collect()
 }
 
-/// Pairs each frame with the one of the same number in its direction.
-fn compare(what: &str, one: &[Cell], other: &[Cell], until: Micros) {
+/// Pairs each frame with the one of the same number in its direction, and gives the 99th
+/// percentile of the milliseconds between them.
+fn compare(what: &str, one: &[Cell], other: &[Cell], until: Micros) -> f64 {
     let one = &one[..one.partition_point(|cell| cell.time() < until)];
     let misplaced = one.iter().zip(other).filter(|(a, b)| a.direction() != b.direction()).count();
     let mut errors = Vec::new();
@@ -77,7 +78,7 @@ fn compare(what: &str, one: &[Cell], other: &[Cell], until: Micros) {
         one.len(),
         until.as_secs_f64()
     );
-    assert!(high <= 5.0);
+    high
 }
 
 /// Both visits are held open for at least `held` seconds, and are too short for a change of rate.
@@ -90,9 +91,12 @@ fn captures_follow_the_plan() {
         (Link::new(schedule(), Ending::Signalled, network), Micros::from_secs(held));
     plan.run_until(held + held);
     let [small, large] = ["small", "large"].map(captured);
-    compare("small page and plan", &small, &plan.wire, held);
-    compare("large page and plan", &large, &plan.wire, held);
-    compare("the two pages", &small, &large, held);
+    let errors = [
+        compare("small page and plan", &small, &plan.wire, held),
+        compare("large page and plan", &large, &plan.wire, held),
+        compare("the two pages", &small, &large, held),
+    ];
+    assert!(errors.iter().all(|&error| error <= 5.0));
 }
 
 /// Seconds of CPU, and megabytes in memory now and at most.

@@ -16,6 +16,7 @@ use std::convert::Infallible;
 use std::fmt::{self, Display};
 use std::fs::DirBuilder;
 use std::io;
+use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ use std::time::Duration;
 pub use announcer::{AnnounceError, Announcer};
 pub use client::ClientOptions;
 use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 
 use crate::managed::Role;
@@ -32,6 +33,9 @@ use crate::{Environment, Message, PATIENCE, SetupError, Severity};
 
 /// The most connections that one listener serves at a time. More are closed at once.
 const MOST_CONNECTIONS: usize = 1024;
+
+/// The kernel would buffer megabytes for a tor that has stopped reading, and hide the stall.
+const BUFFER_TO_TOR: u32 = 64 << 10;
 
 /// The process that started the transport, and reads its stdout.
 #[derive(Clone)]
@@ -111,6 +115,16 @@ async fn promptly<T>(what: &str, work: impl Future<Output = io::Result<T>>) -> i
     let outcome = tokio::time::timeout(PATIENCE.into(), work).await;
     let outcome = outcome.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
     outcome.map_err(|cause| io::Error::new(cause.kind(), format!("{what}: {cause}")))
+}
+
+fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
+    if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }
+}
+
+/// A socket for connecting to tor, or for taking its connections, which inherit the buffer's size.
+fn socket_to_tor(address: SocketAddr) -> io::Result<TcpSocket> {
+    let socket = socket_for(address)?;
+    socket.set_send_buffer_size(BUFFER_TO_TOR).map(|()| socket)
 }
 
 async fn exactly<const N: usize>(socket: &mut TcpStream) -> io::Result<[u8; N]> {

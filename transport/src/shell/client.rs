@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use mockingbird_client::{Directory, Fetcher, Micros, Trust};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsStream;
 use tokio_socks::tcp::Socks5Stream;
 
@@ -18,7 +18,9 @@ use super::pump::{Broken, Pump};
 use super::socks::{self, Reply, Request};
 use super::supply::Supply;
 use super::visits::{Notice, Visits};
-use super::{Parent, launch_error, make_state_folder, promptly, serve, tls};
+use super::{
+    Parent, launch_error, make_state_folder, promptly, serve, socket_for, socket_to_tor, tls,
+};
 use crate::managed::{Proxy, Role, Route, pin_in};
 use crate::{Environment, Link, Message, SetupError, Severity};
 
@@ -77,8 +79,7 @@ pub(super) async fn run(
     let path = control.unwrap_or_else(|| state.join(CONTROL_SOCKET));
     let control = Control::bind(&path)
         .map_err(launch_error(format!("the control socket {} (see --control)", path.display())))?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
-    let listener = listener.map_err(launch_error("loopback"))?;
+    let listener = listen().map_err(launch_error("loopback"))?;
     let address = listener.local_addr().map_err(launch_error("loopback"))?;
     let metronome = Metronome::start().map_err(launch_error("the timer's thread"))?;
 
@@ -168,9 +169,16 @@ impl Shared {
     }
 }
 
+fn listen() -> io::Result<TcpListener> {
+    let address = (Ipv4Addr::LOCALHOST, 0).into();
+    let socket = socket_to_tor(address)?;
+    socket.bind(address)?;
+    socket.listen(128)
+}
+
 async fn dial(route: &Route, bridge: SocketAddr) -> io::Result<TcpStream> {
     let first_hop = route.proxy.as_ref().map_or(bridge, |proxy| proxy.address);
-    let socket = if first_hop.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = socket_for(first_hop)?;
     let source = route.sources.iter().find(|source| source.is_ipv4() == first_hop.is_ipv4());
     if let Some(&source) = source.filter(|_| !first_hop.ip().is_loopback()) {
         socket.bind((source, 0).into())?;

@@ -9,7 +9,7 @@ use aws_lc_rs::hmac;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::exactly;
+use super::{exactly, socket_to_tor};
 use crate::managed::{NAME, OrPort};
 
 const SAFE_COOKIE: u8 = 1;
@@ -25,7 +25,7 @@ const DENY: u16 = 0x1001;
 
 /// Opens a connection for the stream of the user at `user`.
 pub(super) async fn connect(or_port: &OrPort, user: SocketAddr) -> io::Result<TcpStream> {
-    let mut tor = TcpStream::connect(or_port.address).await?;
+    let mut tor = socket_to_tor(or_port.address)?.connect(or_port.address).await?;
     tor.set_nodelay(true)?;
     if let Some(cookie) = &or_port.cookie {
         // Read each time: tor may write it only after it has started the transport.
