@@ -181,7 +181,7 @@ fn failures_close_promptly() {
         println!("{name} killed: the other tor's socket closed after {:.0?}", started.elapsed());
     }
     let ends = start_ends();
-    for round in 1..=3 {
+    for round in 1..=8 {
         let ([_stalled, mut bridge], started) = (ends.connect(), Instant::now());
         assert!(io::copy(&mut io::repeat(1), &mut bridge).is_err());
         let [[_, client, client_peak], [_, bridge, bridge_peak]] =

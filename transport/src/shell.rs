@@ -127,6 +127,16 @@ fn socket_to_tor(address: SocketAddr) -> io::Result<TcpSocket> {
     socket.set_send_buffer_size(BUFFER_TO_TOR).map(|()| socket)
 }
 
+/// Makes the kernel send each frame when it is written.
+fn prepare_wire(wire: &TcpStream) -> io::Result<()> {
+    // BBR would space frames by its own clock, and all but pause every ten seconds.
+    #[cfg(target_os = "linux")]
+    let _ = [&b"cubic"[..], b"reno"]
+        .into_iter()
+        .find(|name| socket2::SockRef::from(wire).set_tcp_congestion(name).is_ok());
+    wire.set_nodelay(true)
+}
+
 async fn exactly<const N: usize>(socket: &mut TcpStream) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     socket.read_exact(&mut bytes).await.map(|_| bytes)

@@ -11,7 +11,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::metronome::Metronome;
 use super::pump::{Broken, Pump};
-use super::{Parent, launch_error, make_state_folder, or_port, promptly, serve, tls};
+use super::{Parent, launch_error, make_state_folder, or_port, prepare_wire, promptly, serve, tls};
 use crate::managed::{NAME, OrPort, Role};
 use crate::{Environment, Link, Message, SetupError, Severity};
 
@@ -68,7 +68,7 @@ impl Shared {
     }
 
     async fn carry(&self, wire: TcpStream, user: SocketAddr) -> Result<(), Broken> {
-        wire.set_nodelay(true)?;
+        prepare_wire(&wire)?;
         let wire = promptly("the TLS handshake", self.acceptor.accept(wire)).await?;
         let tor = promptly("tor's ORPort", or_port::connect(&self.or_port, user)).await;
         let tor = tor.inspect_err(|cause| self.parent.log(Severity::Warning, cause))?;

@@ -19,7 +19,8 @@ use super::socks::{self, Reply, Request};
 use super::supply::Supply;
 use super::visits::{Notice, Visits};
 use super::{
-    Parent, launch_error, make_state_folder, promptly, serve, socket_for, socket_to_tor, tls,
+    Parent, launch_error, make_state_folder, prepare_wire, promptly, serve, socket_for,
+    socket_to_tor, tls,
 };
 use crate::managed::{Proxy, Role, Route, pin_in};
 use crate::{Environment, Link, Message, SetupError, Severity};
@@ -138,7 +139,7 @@ impl Shared {
         self.supply.ensure_bundle().await?;
         let socket =
             promptly("connecting to the bridge", dial(&self.route, request.bridge)).await?;
-        socket.set_nodelay(true)?;
+        prepare_wire(&socket)?;
         let started = self.metronome.now();
         let wire = promptly("the TLS handshake", tls::connect(socket, pin)).await?;
         Ok((wire, self.metronome.now().since(started)))
