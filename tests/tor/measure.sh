@@ -142,7 +142,7 @@ cost() {
     start_molded_client --bundle "$directory/public/v1/bundle"
     start_chromium molded-chromium 9223 "$MOLDED_SOCKS"
     capture "$BRIDGE_PORT"
-    record live 4 3 9223
+    record live 3 3 9223
 
     for model in recorded causal; do
         echo "$model replay:" "$("$MOCKINGBIRD" defend --quiet traces --out "$model" --replay "$model" \
