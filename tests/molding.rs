@@ -208,6 +208,11 @@ fn a_stopped_link_is_silent_and_restarts_only_on_the_grid() {
         let origin =
             stop + if direction == Outgoing { pace(0).lead } else { Micros::from_millis(100) };
         assert_eq!(link.wire[sent].time().since(origin).0 % pace(0).grid.0, 0);
+        let restart = link.decisions.iter().find_map(|decision| match decision.choice {
+            Choice::Go { stretch, .. } if decision.at > stop => Some(stretch),
+            _ => None,
+        });
+        assert_eq!(restart, Some(0), "traffic after a long pause is a new visit");
         let last_flock = link.decisions.iter().rev().find_map(|decision| match decision.choice {
             Choice::Go { flock, .. } => Some(flock),
             _ => None,
@@ -319,6 +324,9 @@ fn the_bridge_caps_what_a_client_can_order() {
     ] {
         assert_eq!(order(&mut BridgeMolder::default(), header), Err(refusal));
     }
+    let mut bridge = BridgeMolder::default();
+    order(&mut bridge, Order::Burst(1 << 22)).unwrap();
+    assert!((9_000..10_000).contains(&std::iter::from_fn(|| bridge.poll(Micros(999_999))).count()));
     // Runs that overlap are laid end to end.
     let mut bridge = BridgeMolder::default();
     assert_eq!(

@@ -26,6 +26,7 @@ pub enum Model {
     Recorded,
     /// Later by the delay of the cell that it depended on: for an outgoing cell, the last incoming
     /// one before it; for an incoming cell, the last outgoing one at least 300 ms before it.
+    /// The visit also finds the link stopped, and waits half a step of the grid for it to start.
     Causal,
 }
 
@@ -71,7 +72,11 @@ impl Page {
         ending: Ending,
         mut wire: impl FnMut(Cell, bool),
     ) -> Replayed {
-        let mut client = ClientMolder::new(schedule, ending, Micros::ZERO);
+        let start = match (model, schedule.flock()) {
+            (Model::Causal, Some((_, pace))) => Micros(pace.grid.0 / 2),
+            _ => Micros::ZERO,
+        };
+        let mut client = ClientMolder::new(schedule, ending, start);
         client.set_round_trip(ROUND_TRIP);
         let mut bridge = BridgeMolder::default();
         let mut orders = VecDeque::new();

@@ -76,7 +76,7 @@ impl<T> BridgeMolder<T> {
     pub fn push(&mut self, now: Micros, cell: T) -> Result<(), QueueFull<T>> {
         self.queue.push(cell)?;
         match self.stage {
-            Stage::Holding(_) => self.due = now + HOLD,
+            Stage::Holding(_) => self.hold(now),
             _ => self.want_wake(now),
         }
         Ok(())
@@ -137,7 +137,10 @@ impl<T> BridgeMolder<T> {
                 }
             }
             Order::Burst(size) if size > LARGEST_BURST => return Err(OrderError::Length),
-            Order::Burst(size) => (self.stage, self.due) = (Stage::Holding(size), now + HOLD),
+            Order::Burst(size) => {
+                self.stage = Stage::Holding(size);
+                self.hold(now);
+            }
         }
         Ok(())
     }
@@ -158,6 +161,10 @@ impl<T> BridgeMolder<T> {
         }
         self.slots.add(start, run.gap, run.incoming);
         Ok(())
+    }
+
+    fn hold(&mut self, now: Micros) {
+        self.due = self.free_from.max(now + HOLD);
     }
 
     #[inline]
@@ -183,7 +190,9 @@ impl<T> BridgeMolder<T> {
         if left == 1 {
             (self.stage, self.due) = (Stage::Obeying, Micros::NEVER);
         } else {
-            self.stage = Stage::Sending(left - 1);
+            // A burst keeps to the fastest rate too, or one order could flood the link.
+            self.free_from = self.due + Micros(SHORTEST_GAP.into());
+            (self.stage, self.due) = (Stage::Sending(left - 1), self.free_from);
         }
         Some(left == 1)
     }

@@ -252,8 +252,8 @@ impl<T> ClientMolder<T> {
                 self.due = Micros::NEVER;
                 return Order::None;
             }
-            Stage::Stopped { .. } => {
-                self.restart(now, idle, waiting);
+            &Stage::Stopped { stop_point, .. } => {
+                self.restart(now, self.demand.may_resume(idle, now.since(stop_point)), waiting);
                 return Order::None;
             }
             Stage::Unstarted => {
@@ -273,9 +273,9 @@ impl<T> ClientMolder<T> {
         Order::Stop { grid }
     }
 
-    fn restart(&mut self, now: Micros, idle: Micros, waiting: u32) {
+    fn restart(&mut self, now: Micros, resume: bool, waiting: u32) {
         if self.announced.is_none() {
-            if !self.demand.may_resume(idle, now) {
+            if !resume {
                 match self.renewed.take() {
                     Some(renewed) => self.schedule = renewed,
                     None => self.schedule.leave_flock(),

@@ -88,8 +88,8 @@ impl Demand {
     }
 
     /// Whether traffic after a stop is likely the rest of a visit that the idle rule cut short.
-    pub(super) fn may_resume(&self, idle: Micros, now: Micros) -> bool {
-        !self.signalled && now.since(self.last_real).0 < LONGEST_PAUSE * idle.0
+    pub(super) fn may_resume(&self, idle: Micros, stopped_for: Micros) -> bool {
+        !self.signalled && stopped_for.0 < LONGEST_PAUSE * idle.0
     }
 
     /// Traffic that nobody announced has restarted the link.
