@@ -94,12 +94,12 @@ impl Walker<'_> {
             }
         }
 
-        // Rounding up with the probability of the fraction is unbiased, and makes two walks differ
-        // even when they draw the same source and target.
+        // A burst that has reached its target is a whole number, so plain rounding would repeat a
+        // walk whenever it draws the same source and target. This dither averages out.
         let mut sizes = source.to_vec();
         for ((size, x), max) in sizes.iter_mut().zip(&x[..length]).zip(&self.space.maxima) {
             if *x > *size as f32 / max {
-                *size = ((x * max + rng.random::<f32>()) as u32).max(*size);
+                *size = ((x * max + rng.random_range(-0.5..1.5)) as u32).max(*size);
             }
         }
         walk.bursts = Bursts(sizes);

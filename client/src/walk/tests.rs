@@ -91,7 +91,7 @@ fn it_agrees_with_the_plain_rule() {
         assert_eq!(walk.steps, steps, "seed {seed}");
         for (&size, expected) in walk.bursts.iter().zip(expected) {
             assert!(
-                (f64::from(size) - expected).abs() < 1.05,
+                (f64::from(size) - expected).abs() < 1.55,
                 "seed {seed}: {size} for {expected}"
             );
         }
