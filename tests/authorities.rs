@@ -1,5 +1,7 @@
 //! Keys and thresholds, through the command line.
 
+use mockingbird_server::Home;
+
 use crate::support::sandbox::Sandbox;
 use crate::support::{assert_says, eventually};
 
@@ -52,4 +54,42 @@ fn a_second_authority_checks_and_cosigns() {
     sandbox.write("damaged", [&sandbox.read("cosigned")[..], b"x"].concat());
     sandbox.fails("cosign second damaged --trust dir/trust.toml --out again", "extra bytes");
     assert!(!sandbox.path("again").exists());
+    sandbox.fails("cosign dir first --trust dir/trust.toml --out again", "rollback");
+
+    // One authority's revocation does not free the other to go back. Its own does.
+    sandbox.shell("rm -r dir/state dir/public; mockingbird keys revoke dir");
+    sandbox.run("publish dir --traces traces");
+    let cosign = "cosign second dir/pending.bundle --trust dir/trust.toml --out again";
+    sandbox.fails(cosign, "rollback");
+    sandbox.run("keys revoke second");
+    sandbox.run(cosign);
+    sandbox.fails("cosign dir dir/pending.bundle --trust dir/trust.toml --out again", "another's");
+}
+
+#[test]
+fn a_restored_backup_loses_no_epoch_and_no_revocation() {
+    let sandbox = Sandbox::published();
+    sandbox
+        .shell("cp -r dir backup; cp -r dir keyless; rm -r keyless/keys/signing.key keyless/state");
+    assert_says(sandbox.run("keys revoke dir"), "Every earlier key is revoked");
+    sandbox.run("publish dir --traces traces");
+    sandbox.shell("for to in backup keyless; do cp dir/public/v1/bundle $to/public/v1/; done");
+    sandbox.fails("publish backup --traces traces", "lacks a revocation");
+    sandbox.fails("publish keyless --traces traces", "keys rotate");
+    sandbox.fails("mirror keyless --from http://127.0.0.1:1 --trust dir/trust.toml", "authority");
+
+    let revoked_below = |dir| {
+        Home::open(sandbox.path(dir)).unwrap().signer().unwrap().certificate.grant.revoked_below
+    };
+    for dir in ["backup", "keyless"] {
+        assert!(!sandbox.run(&format!("keys rotate {dir}")).contains("revoked"));
+        assert_eq!(revoked_below(dir), revoked_below("dir"));
+        assert_says(
+            sandbox.run(&format!("publish {dir} --traces traces")),
+            "Epoch                    3",
+        );
+    }
+
+    sandbox.shell("rm -r dir/state; truncate -s 100 dir/public/v1/bundle");
+    sandbox.fails("publish dir --traces traces", "cannot give the last epoch");
 }

@@ -125,10 +125,10 @@ fn keys_are_private_and_init_never_overwrites_one() {
         );
     }
     let before = (sandbox.files("dir/keys"), sandbox.files("dir/tls"));
-    sandbox.fails("init dir", "never overwrites");
+    sandbox.fails("init dir", "overwrite");
     sandbox.fails(
         "mirror dir --from https://localhost:1 --trust dir/trust.toml --once",
-        "never overwrites",
+        "overwrite",
     );
     assert!(before == (sandbox.files("dir/keys"), sandbox.files("dir/tls")));
 }

@@ -77,6 +77,24 @@ fn a_weak_key_an_expired_certificate_and_a_second_bundle_for_an_epoch_are_refuse
     client.accepts(&signed(6, &good));
 }
 
+#[test]
+fn a_site_cannot_change_its_flock_by_leaving_for_an_epoch() {
+    let mut client = Client::holding(&TWO_FLOCKS);
+    let [one, other] = [0, 1].map(|flock| TWO_FLOCKS.manifest.flocks[flock].members[0] as usize);
+    let mut away = with_epoch(&TWO_FLOCKS, 6);
+    for class in [one, other] {
+        let site = &mut away.references.listings[class].site;
+        *site = format!("{site}s").parse().unwrap();
+    }
+    client.accepts(&ALICE.sign(&away));
+    client.reopen();
+    let mut swapped = with_epoch(&TWO_FLOCKS, 7);
+    swapped.manifest.flocks[0].members[0] = other as u32;
+    swapped.manifest.flocks[1].members[0] = one as u32;
+    client.refuses(&ALICE.sign(&swapped), "reshuffles");
+    client.accepts(&ALICE.sign(&with_epoch(&TWO_FLOCKS, 7)));
+}
+
 type Change<'a, T> = &'a dyn Fn(&mut T);
 
 fn each_is_refused<'a>(changes: impl IntoIterator<Item = (&'a str, impl Fn(&mut Draft))>) {

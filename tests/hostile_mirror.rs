@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mockingbird_client::{Fetcher, Installed, RefreshError, Refreshed};
-use mockingbird_schema::{Validity, delta};
+use mockingbird_schema::{Digest, Validity, cosign, delta};
 
 use crate::support::authority::{ALICE, BOB, Client, SMALL, START, TWO_FLOCKS, with_epoch};
 use crate::support::mock::{Mock, send};
@@ -67,6 +67,18 @@ fn a_bundle_that_is_cut_extended_expired_or_a_strangers_is_refused() {
         Validity { valid_after: long_ago, fresh_until: long_ago, valid_until: long_ago + DAY };
     client.refuses(&ALICE.sign(&expired), "has expired");
     client.accepts(&good);
+}
+
+#[test]
+fn a_mirror_cannot_mark_a_client_with_a_signature_of_its_own() {
+    let marked = cosign(&epoch(6), &BOB.signer(1, 0)).unwrap();
+    for (held, asks_for_delta) in [(epoch(6), true), (marked, false)] {
+        let (client, mirror) = (Client::holding(&SMALL), Mock::serving(epoch(7)));
+        client.accepts(&held);
+        refresh(&client, from(&[&mirror])).unwrap();
+        let requests = mirror.requests.lock().unwrap().concat();
+        assert_eq!(requests.contains(&Digest::of(&held).to_string()), asks_for_delta);
+    }
 }
 
 #[test]

@@ -67,7 +67,21 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
 
 fn for_home(error: &HomeError) -> &'static str {
     match error {
-        HomeError::NotInitialized(_) => "Run `mockingbird init DIR` first.",
+        HomeError::NotInitialized(_) => {
+            "Run `mockingbird init DIR` first. If only that file was lost, an empty one will do."
+        }
+        HomeError::NotAMirror(_) => "Give the mirror a folder of its own.",
+        HomeError::NoRecord(..) => {
+            "Restore state/ from a backup, or copy the latest bundle from a mirror to that path."
+        }
+        HomeError::NotACosigner => {
+            "Give the trust file that lists every authority, and the publisher's latest bundle."
+        }
+        HomeError::Io(path, cause)
+            if cause.kind() == ErrorKind::NotFound && path.ends_with("signing.key") =>
+        {
+            "Run `mockingbird keys rotate DIR` to make one."
+        }
         HomeError::Exists(_) => {
             "Choose a new folder. To replace a signing key, run `mockingbird keys rotate DIR`."
         }
@@ -78,14 +92,26 @@ fn for_home(error: &HomeError) -> &'static str {
         }
         HomeError::Invalid(..) => "Correct that file, or restore it from a backup.",
         HomeError::WrongIdentity(_) => "Give this directory's identity key with --identity.",
-        HomeError::SigningKeyExpires(_) => "Run `mockingbird keys rotate DIR`.",
+        HomeError::SigningKeyExpires(_) | HomeError::StaleSigningKey => {
+            "Run `mockingbird keys rotate DIR`."
+        }
         HomeError::Compose(ComposeError::Refused(error)) | HomeError::Refused(error) => match error
         {
             LoadError::Bundle(BundleError::Untrusted { .. }) => {
                 "Check the trust file, and have more authorities run `mockingbird cosign`."
             }
             LoadError::Bundle(BundleError::TooLarge) => "List fewer sites.",
-            _ => "Nothing was changed. Check the clock, and publish again.",
+            LoadError::Bundle(BundleError::Revoked(..)) => {
+                "Publish again with the latest signing key."
+            }
+            LoadError::Bundle(
+                BundleError::Rollback { .. }
+                | BundleError::Equivocation(_)
+                | BundleError::Reshuffled(_),
+            ) => {
+                "Copy the latest signed bundle to the publisher's public/v1/bundle, and publish again. To start afresh, run `mockingbird keys revoke` at each authority."
+            }
+            _ => "Nothing was changed. Check the clock and the file, and try again.",
         },
         HomeError::Compose(_) | HomeError::Unplannable(_) => CHECK_TRACES,
         _ => CHECK_DISK,

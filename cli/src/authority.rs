@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use mockingbird_schema::Level;
+use mockingbird_schema::{Level, SMALLEST_FLOCK};
 use mockingbird_server::{Home, Rotation, Summary};
 
 use crate::bundles::{BundleFile, read_bundle};
@@ -62,6 +62,9 @@ impl Publish {
             Summary::of(&published.bundle),
             published.path.display()
         ))?;
+        for flock in published.merged {
+            terminal.result(format_args!("Flock {flock} fell below {SMALLEST_FLOCK} sites, and has merged with another for good."))?;
+        }
         if published.pending {
             terminal.result("It needs more signatures: run `mockingbird cosign` at other authorities, then `mockingbird release` here.")?;
         }
@@ -93,8 +96,10 @@ impl Keys {
             Self::Revoke(key) => (key, Rotation::Revoke),
         };
         let grant = Home::open(&dir)?.rotate(identity.as_deref(), rotation, now())?.grant;
+        let revoked =
+            if grant.revoked_below == grant.serial { " Every earlier key is revoked." } else { "" };
         terminal.result(format_args!(
-            "The signing key is now {}, until {}.\nClients learn of it from the next bundle: mockingbird publish {}",
+            "The signing key is now {}, until {}.{revoked}\nClients learn of it from the next bundle: mockingbird publish {}",
             grant.signing_key,
             grant.expires,
             dir.display()

@@ -90,7 +90,7 @@ impl Directory {
     }
 
     async fn refresh_from(&self, fetcher: &Fetcher, mirror: &Url) -> Result<Refreshed, FetchError> {
-        if let Some(held) = self.bundle() {
+        if let Some(held) = self.bundle().filter(|held| held.is_canonical()) {
             let path = format!("v1/delta/{}", held.digest());
             match fetcher.get(mirror, &path, self.trust()).await {
                 // Whatever is wrong with a delta, the whole bundle may be right.

@@ -46,6 +46,7 @@ pub fn cosign(bundle: &[u8], signer: &Signer) -> Result<Vec<u8>, BundleError> {
     let mut envelope = Envelope::parse(bundle)?;
     envelope.endorsements.retain(|other| other.certificate.identity != signer.certificate.identity);
     envelope.endorsements.push(signer.endorse(envelope.manifest));
+    envelope.endorsements.sort_by_key(|endorsement| endorsement.certificate.identity);
     match envelope.endorsements.len() {
         ..=MOST_SIGNATURES => Ok(envelope.to_bytes()),
         count => Err(BundleError::SignatureCount(count)),

@@ -8,6 +8,9 @@ use crate::{
     BundleError, Certificate, Digest, Epoch, FlockId, PublicKey, References, Signed, Site,
 };
 
+/// Sites that are no longer listed are remembered up to this many sites in all.
+const MOST_SITES: usize = 20_000;
+
 /// The revocations that a client has seen, and the last bundle that it accepted.
 ///
 /// It outlives that bundle's validity, and depends on no visit.
@@ -26,6 +29,7 @@ struct Last {
     manifest: Digest,
     /// The serial of the key that each authority signed with.
     signers: BTreeMap<PublicKey, u32>,
+    /// With the sites that have left, or one epoch away would let a site change its flock.
     flocks: Vec<(FlockId, Vec<Site>)>,
 }
 
@@ -82,24 +86,31 @@ impl History {
         references: &References,
     ) -> Result<Self, BundleError> {
         let site = |&class: &u32| references.listings[class as usize].site.clone();
-        let flocks: Vec<(FlockId, Vec<Site>)> = (signed.manifest.flocks.iter())
+        let mut flocks: BTreeMap<FlockId, Vec<Site>> = (signed.manifest.flocks.iter())
             .map(|flock| (flock.id, flock.members.iter().map(site).collect()))
             .collect();
         let flock_of: BTreeMap<_, _> = flocks
             .iter()
-            .flat_map(|(id, sites)| sites.iter().map(move |site| (site, id)))
+            .flat_map(|(&id, sites)| sites.iter().map(move |site| (site.clone(), id)))
             .collect();
-        for (id, sites) in self.last.iter().flat_map(|last| &last.flocks) {
+        let mut room = MOST_SITES.saturating_sub(flock_of.len());
+        for (id, mut sites) in self.last.take().into_iter().flat_map(|last| last.flocks) {
             let mut homes: BTreeSet<_> =
                 sites.iter().filter_map(|site| flock_of.get(site).copied()).collect();
-            homes.extend(flocks.iter().map(|(id, _)| id).filter(|&present| present == id));
+            homes.extend(flocks.contains_key(&id).then_some(id));
             if homes.len() > 1 {
-                return Err(BundleError::Reshuffled(*id));
+                return Err(BundleError::Reshuffled(id));
+            }
+            sites.retain(|site| !flock_of.contains_key(site));
+            sites.truncate(room);
+            room -= sites.len();
+            if !sites.is_empty() {
+                flocks.entry(homes.pop_first().unwrap_or(id)).or_default().extend(sites);
             }
         }
         let signers = signed.certificates.iter().map(|c| (c.identity, c.grant.serial)).collect();
         let (epoch, manifest) = (signed.manifest.epoch, signed.manifest_digest);
-        self.last = Some(Last { epoch, manifest, signers, flocks });
+        self.last = Some(Last { epoch, manifest, signers, flocks: flocks.into_iter().collect() });
         Ok(self)
     }
 }

@@ -16,6 +16,8 @@ pub struct Signed<'a> {
     pub(crate) manifest_digest: Digest,
     /// Those that count toward the threshold.
     pub(crate) certificates: Vec<Certificate>,
+    /// How many signatures it carries, counted or not.
+    endorsements: usize,
     named: [Section; 2],
     sections: &'a [u8],
 }
@@ -53,13 +55,12 @@ impl<'a> Signed<'a> {
             .map_err(|cause| BundleError::Malformed("manifest", cause))?;
         let valid_until = manifest.validity.valid_until;
         let manifest_digest = Digest::of(envelope.manifest);
-        let sections = envelope.sections;
-        Self { trust, manifest, manifest_digest, certificates, named, sections }.without(
-            |Certificate { identity, grant, .. }| {
+        let (endorsements, sections) = (envelope.endorsements.len(), envelope.sections);
+        Self { trust, manifest, manifest_digest, certificates, endorsements, named, sections }
+            .without(|Certificate { identity, grant, .. }| {
                 (grant.expires < valid_until)
                     .then_some(BundleError::CertificateExpired(*identity, grant.expires))
-            },
-        )
+            })
     }
 
     /// What the authorities signed. It may still be stale or out of bounds.
@@ -137,8 +138,11 @@ impl Latest<'_> {
             .map_err(|cause| BundleError::Malformed("references", cause))?;
         bounds::check(&self.signed.manifest, &references).map_err(BundleError::OutOfBounds)?;
         let history = self.history.advance(&self.signed, &references)?;
-        let Signed { manifest, certificates, .. } = self.signed;
-        Ok(Verified { manifest, references, detector: detector.to_vec(), certificates, history })
+        let Signed { manifest, certificates, endorsements, .. } = self.signed;
+        let canonical = certificates.len() == endorsements
+            && certificates.is_sorted_by_key(|certificate| certificate.identity);
+        let detector = detector.to_vec();
+        Ok(Verified { manifest, references, detector, certificates, canonical, history })
     }
 }
 
@@ -149,6 +153,7 @@ pub struct Verified {
     references: References,
     detector: Vec<u8>,
     certificates: Vec<Certificate>,
+    canonical: bool,
     history: History,
 }
 
@@ -171,6 +176,12 @@ impl Verified {
     /// The certificates of the trusted authorities that signed.
     pub fn certificates(&self) -> &[Certificate] {
         &self.certificates
+    }
+
+    /// Whether every signature counts, and they are in order. If not, a mirror may have added or
+    /// moved one to mark this copy, and its digest could tell this client from all others.
+    pub fn is_canonical(&self) -> bool {
+        self.canonical
     }
 
     /// What a client that accepts this bundle must remember for the next.

@@ -150,7 +150,7 @@ fn is_alike(previous: &Bundle, draft: &Draft, timed: bool) -> bool {
 fn load_unsigned(draft: &Draft) -> Result<Bundle, ComposeError> {
     let (identity, now) = (SecretKey::from_seed(&[1; 32]), draft.manifest.validity.valid_after);
     let bytes =
-        draft.sign(&certify(&identity, None, Rotation::Routine, now)).map_err(LoadError::from)?;
+        draft.sign(&certify(&identity, &[], Rotation::Routine, now)).map_err(LoadError::from)?;
     let trust =
         Trust::new(1, vec![identity.public()]).map_err(|_| ComposeError::Pace("a bad key"))?;
     Ok(Bundle::load(&bytes, &trust, now)?)

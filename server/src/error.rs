@@ -18,6 +18,9 @@ pub enum HomeError {
     /// `init` found a file that it must not overwrite.
     #[error("{0} exists already, and init never overwrites it")]
     Exists(PathBuf),
+    /// A mirror would replace an authority's trust file and bundles.
+    #[error("{0} belongs to an authority, and a mirror would overwrite its files")]
+    NotAMirror(PathBuf),
     /// A file could not be read or written.
     #[error("{0}: {1}")]
     Io(PathBuf, io::Error),
@@ -30,6 +33,19 @@ pub enum HomeError {
     /// The signing key's certificate would end before the bundle.
     #[error("the signing key expires at {0}, before a new bundle would")]
     SigningKeyExpires(UnixTime),
+    /// The signing key is older than a revocation that has been published.
+    #[error(
+        "the signing key lacks a revocation that the latest bundle has, as after a restored backup"
+    )]
+    StaleSigningKey,
+    /// The ledger is gone, and the bundle that could replace it does not load.
+    #[error("state/ledger.json is missing, and {0} cannot give the last epoch and flocks: {1}")]
+    NoRecord(PathBuf, LoadError),
+    /// The bundle would not gain a second signature that counts.
+    #[error(
+        "co-signing needs a trust file that lists this authority, and another's unrevoked signature"
+    )]
+    NotACosigner,
     /// The traces give no bundle.
     #[error(transparent)]
     Compose(#[from] ComposeError),

@@ -53,7 +53,7 @@ impl Home {
     ) -> Result<Self, HomeError> {
         let home = Self::at(root);
         if home.is_authority() {
-            return Err(HomeError::Exists(home.path("keys")));
+            return Err(HomeError::NotAMirror(home.root));
         }
         home.lock()?.furnish(trust, hosts)?;
         Ok(home)
@@ -153,7 +153,7 @@ impl Locked<'_> {
     /// Writes the trust file, and the TLS files and the configuration where they are missing.
     pub(crate) fn furnish(&self, trust: Trust, hosts: &[String]) -> Result<(), HomeError> {
         let home = self.home;
-        if !home.path(TLS_KEY).exists() {
+        if !home.path(TLS_KEY).exists() && !home.path(TLS_CERTIFICATE).exists() {
             let local = ["localhost", "127.0.0.1", "::1"].map(String::from);
             let tls = rcgen::generate_simple_self_signed([hosts, &local].concat())
                 .map_err(|cause| home.invalid(TLS_CERTIFICATE, cause))?;

@@ -8,6 +8,7 @@ use mockingbird_schema::{Certificate, Grant, SecretKey, Signer, Trust, UnixTime}
 use serde::{Deserialize, Serialize};
 
 use crate::home::{Locked, TRUST};
+use crate::publish::LEDGER;
 use crate::{Home, HomeError};
 
 const IDENTITY_KEY: &str = "keys/identity.key";
@@ -53,7 +54,7 @@ impl Home {
             Trust::new(1, vec![identity.public()]).map_err(|cause| home.invalid(TRUST, cause))?;
         locked.furnish(trust, hosts)?;
         locked.write_key(IDENTITY_KEY, &identity, None)?;
-        let signer = certify(&identity, None, Rotation::Routine, now);
+        let signer = certify(&identity, &[], Rotation::Routine, now);
         locked.write_key(SIGNING_KEY, &signer.key, Some(signer.certificate))?;
         drop(locked);
         Ok(home)
@@ -79,9 +80,11 @@ impl Home {
         if !expected.contains(&identity.public()) {
             return Err(HomeError::WrongIdentity(expected[0]));
         }
-        // Without the last certificate its revocations are unknown, and must not be undone.
-        let rotation = if previous.is_some() { rotation } else { Rotation::Revoke };
-        let signer = certify(&identity, previous.map(|previous| previous.grant), rotation, now);
+        let mut earlier = self.published_grants(identity.public())?;
+        earlier.extend(previous.map(|previous| previous.grant));
+        // With no earlier certificate its revocations are unknown, and must not be undone.
+        let rotation = if earlier.is_empty() { Rotation::Revoke } else { rotation };
+        let signer = certify(&identity, &earlier, rotation, now);
         locked.write_key(SIGNING_KEY, &signer.key, Some(signer.certificate))?;
         Ok(signer.certificate)
     }
@@ -100,7 +103,7 @@ impl Home {
     }
 
     pub(crate) fn is_authority(&self) -> bool {
-        self.path(SIGNING_KEY).exists()
+        [SIGNING_KEY, IDENTITY_KEY, LEDGER].iter().any(|name| self.path(name).exists())
     }
 
     fn read_key(&self, name: &Path) -> Result<KeyFile, HomeError> {
@@ -131,16 +134,16 @@ impl Locked<'_> {
 /// even if a thief has replaced the file that held the last.
 pub(crate) fn certify(
     identity: &SecretKey,
-    previous: Option<Grant>,
+    earlier: &[Grant],
     rotation: Rotation,
     now: UnixTime,
 ) -> Signer {
     let key = SecretKey::from_seed(&rand::random());
-    let after_previous = previous.map_or(0, |previous| previous.serial.saturating_add(1));
-    let serial = u32::try_from(now.0).unwrap_or(0).max(after_previous);
+    let after_earlier = earlier.iter().map(|grant| grant.serial.saturating_add(1));
+    let serial = after_earlier.fold(u32::try_from(now.0).unwrap_or(0), u32::max);
     let revoked_below = match rotation {
         Rotation::Revoke => serial,
-        Rotation::Routine => previous.map_or(0, |previous| previous.revoked_below),
+        Rotation::Routine => earlier.iter().map(|grant| grant.revoked_below).fold(0, u32::max),
     };
     let expires = now + SIGNING_KEY_LIFE;
     let certificate =

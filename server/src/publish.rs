@@ -1,17 +1,21 @@
 //! Publishing and co-signing: the steps that use an authority's key.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use mockingbird_client::{Access, Bundle, LoadError};
-use mockingbird_schema::{History, Signed, Signer, Trust, UnixTime, cosign};
+use mockingbird_schema::{
+    Certificate, FlockId, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime, cosign,
+};
 use mockingbird_traces::Visit;
 
 use crate::home::{LIVE_BUNDLE, TRUST};
 use crate::release::rehearse;
 use crate::{Config, Home, HomeError, Progress, Selection, compose};
 
-const LEDGER: &str = "state/ledger.json";
-const COSIGNED: &str = "state/cosigned.json";
+pub(crate) const LEDGER: &str = "state/ledger.json";
+/// The history of a client that has seen all that this authority has signed or co-signed.
+const SIGNED: &str = "state/signed.json";
 pub(crate) const PENDING_BUNDLE: &str = "pending.bundle";
 
 /// What [`Home::publish`] made.
@@ -27,6 +31,8 @@ pub struct Published {
     pub selection: Selection,
     /// Whether the detector and the paces are new.
     pub retrained: bool,
+    /// The flocks that became too small, and have merged into others for good.
+    pub merged: Vec<FlockId>,
 }
 
 impl Home {
@@ -45,23 +51,30 @@ impl Home {
         if expires < now + config.validity {
             return Err(HomeError::SigningKeyExpires(expires));
         }
-        if !trust.authorities().contains(&signer.certificate.identity) {
+        let any_one = self.any_one_of(&trust)?;
+        let own = signer.certificate;
+        if !trust.authorities().contains(&own.identity) {
             return Err(self.invalid(TRUST, "it does not list this directory's identity key"));
         }
-        let any_one = self.any_one_of(&trust)?;
-        let previous = self
-            .latest_bytes()?
-            .and_then(|bytes| Bundle::reload(&History::default(), &bytes, &any_one).ok());
-        let previous = previous.filter(|bundle| !is_revoked(bundle, &signer));
+        let grants = self.published_grants(own.identity)?;
+        if grants.iter().any(|grant| grant.revoked_below > own.grant.revoked_below) {
+            return Err(HomeError::StaleSigningKey);
+        }
+        let previous = self.previous(&any_one, &signer)?;
 
         let mut ledger = self.read_state(LEDGER)?;
         let composed = compose(visits, config, &mut ledger, previous.as_ref(), now, progress)?;
         let bytes = composed.draft.sign(&signer).map_err(LoadError::from)?;
-        let history = previous.as_ref().map(|bundle| bundle.history().clone()).unwrap_or_default();
-        let bundle = rehearse(Bundle::load_after(&history, &bytes, &any_one, now)?, now)?;
+        let signed = self.read_state(SIGNED)?;
+        let caught_up =
+            |previous: &Bundle| Bundle::reload(&signed, previous.bytes(), &any_one).ok();
+        let caught_up = previous.as_ref().and_then(caught_up);
+        let history = caught_up.as_ref().map_or(&signed, |bundle| bundle.history());
+        let bundle = rehearse(Bundle::load_after(history, &bytes, &any_one, now)?, now)?;
 
         // The epoch is spent before any byte signed for it reaches the disk.
         locked.write_state(LEDGER, &ledger)?;
+        locked.write_state(SIGNED, bundle.history())?;
         let pending = trust.threshold() > 1;
         if pending {
             locked.write(PENDING_BUNDLE, &bytes, Access::Public)?;
@@ -69,7 +82,11 @@ impl Home {
             locked.go_live(&bundle, config.keep)?;
         }
         let path = self.path(if pending { PENDING_BUNDLE } else { LIVE_BUNDLE });
+        let flocks = &bundle.manifest().flocks;
+        let earlier = previous.iter().flat_map(|previous| &previous.manifest().flocks);
+        let merged = earlier.map(|flock| flock.id).filter(|&id| flocks.iter().all(|f| f.id != id));
         Ok(Published {
+            merged: merged.collect(),
             bundle,
             path,
             pending,
@@ -79,33 +96,70 @@ impl Home {
     }
 
     /// Checks a bundle that another of `trust`'s authorities has signed, as a client would and
-    /// against what this authority co-signed before, and gives it back with one more signature.
+    /// against what this authority signed before, and gives it back with one more signature.
     pub fn cosign(&self, bytes: &[u8], trust: &Trust, now: UnixTime) -> Result<Vec<u8>, HomeError> {
         let locked = self.lock()?;
-        let signer = self.signer()?;
-        let bundle =
-            Bundle::load_after(&self.read_state(COSIGNED)?, bytes, &self.any_one_of(trust)?, now)?;
-        let bundle = rehearse(bundle, now)?;
-        let expires = signer.certificate.grant.expires;
-        if expires < bundle.manifest().validity.valid_until {
-            return Err(HomeError::SigningKeyExpires(expires));
+        let (signer, any_one) = (self.signer()?, self.any_one_of(trust)?);
+        let valid_until = Signed::verify(bytes, &any_one)
+            .map_err(LoadError::from)?
+            .manifest()
+            .validity
+            .valid_until;
+        let own = signer.certificate;
+        if own.grant.expires < valid_until {
+            return Err(HomeError::SigningKeyExpires(own.grant.expires));
         }
-        locked.write_state(COSIGNED, bundle.history())?;
-        Ok(cosign(bytes, &signer).map_err(LoadError::from)?)
+        // The history counts this authority among the signers. So it binds until this one revokes
+        // its key too, and no other can free itself alone to roll back or reshuffle.
+        let cosigned = cosign(bytes, &signer).map_err(LoadError::from)?;
+        let bundle = Bundle::load_after(&self.read_state(SIGNED)?, &cosigned, &any_one, now)?;
+        if bundle.certificates().len() < 2 || !bundle.certificates().contains(&own) {
+            return Err(HomeError::NotACosigner);
+        }
+        locked.write_state(SIGNED, rehearse(bundle, now)?.history())?;
+        Ok(cosigned)
     }
 
-    /// Whether the latest bundle is past its period, or was signed with an earlier key.
+    /// Whether no bundle here is both within its period and signed with the present key.
     pub(crate) fn is_due(&self, now: UnixTime) -> Result<bool, HomeError> {
         let (certificate, any_one) = (self.signer()?.certificate, self.any_one_of(&self.trust()?)?);
-        let bytes = self.latest_bytes()?.unwrap_or_default();
-        Ok(Signed::verify(&bytes, &any_one).ok().is_none_or(|signed| {
-            now >= signed.manifest().validity.fresh_until
-                || !signed.certificates().contains(&certificate)
+        let bundles = self.latest_bytes()?;
+        let mut signed = bundles.iter().flat_map(|(_, bytes)| Signed::verify(bytes, &any_one));
+        Ok(!signed.any(|signed| {
+            let validity = signed.manifest().validity;
+            now < validity.fresh_until
+                && validity.check(now, Duration::ZERO).is_ok()
+                && signed.certificates().contains(&certificate)
         }))
     }
 
-    fn latest_bytes(&self) -> Result<Option<Vec<u8>>, HomeError> {
-        self.read(PENDING_BUNDLE)?.map_or_else(|| self.read(LIVE_BUNDLE), |bytes| Ok(Some(bytes)))
+    /// What `identity` granted to the keys that signed the pending and the live bundle.
+    pub(crate) fn published_grants(&self, identity: PublicKey) -> Result<Vec<Grant>, HomeError> {
+        let own = Trust::new(1, vec![identity]).map_err(|cause| self.invalid(TRUST, cause))?;
+        let bundles = self.latest_bytes()?;
+        let signed = bundles.iter().flat_map(|(_, bytes)| Signed::verify(bytes, &own));
+        Ok(signed.map(|signed| signed.certificates()[0].grant).collect())
+    }
+
+    /// The later of the pending and the live bundle, unless a thief may have made it.
+    fn previous(&self, any_one: &Trust, signer: &Signer) -> Result<Option<Bundle>, HomeError> {
+        let mut bundles = Vec::new();
+        for (name, bytes) in self.latest_bytes()? {
+            match Bundle::reload(&History::default(), &bytes, any_one) {
+                Ok(bundle) if !is_revoked(bundle.certificates(), signer) => bundles.push(bundle),
+                // Without the ledger, nothing else knows the epoch and the flocks.
+                Err(cause) if !self.path(LEDGER).exists() => {
+                    return Err(HomeError::NoRecord(self.path(name), cause));
+                }
+                _ => {}
+            }
+        }
+        Ok(bundles.into_iter().max_by_key(|bundle| bundle.manifest().epoch))
+    }
+
+    fn latest_bytes(&self) -> Result<Vec<(&'static str, Vec<u8>)>, HomeError> {
+        let read = |name| self.read(name).map(|bytes| bytes.map(|bytes| (name, bytes))).transpose();
+        [PENDING_BUNDLE, LIVE_BUNDLE].into_iter().filter_map(read).collect()
     }
 
     fn any_one_of(&self, trust: &Trust) -> Result<Trust, HomeError> {
@@ -113,10 +167,9 @@ impl Home {
     }
 }
 
-/// Nothing is carried over from a bundle that a thief may have made.
-fn is_revoked(bundle: &Bundle, signer: &Signer) -> bool {
+fn is_revoked(certificates: &[Certificate], signer: &Signer) -> bool {
     let own = signer.certificate;
-    let mut certificates = bundle.certificates().iter();
     certificates
+        .iter()
         .any(|other| other.identity == own.identity && other.grant.serial < own.grant.revoked_below)
 }

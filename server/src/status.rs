@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use maud::{DOCTYPE, PreEscaped, html};
 use mockingbird_client::Bundle;
-use mockingbird_schema::{Digest, Epoch, Estimate, FlockId, Level, PublicKey, UnixTime};
+use mockingbird_schema::{Digest, Epoch, Estimate, FlockId, Level, PublicKey, UnixTime, Validity};
 use serde::{Serialize, Serializer};
 
 /// Health fails this long before a signing key can no longer cover a new bundle.
@@ -180,6 +180,9 @@ impl Status {
             None => problems.push("there is no bundle to serve".into()),
             Some(bundle) if now > bundle.valid_until.0 => {
                 problems.push(format!("the bundle expired at {}", bundle.valid_until.0));
+            }
+            Some(bundle) if now + Validity::CLOCK_SKEW < bundle.valid_after.0 => {
+                problems.push(format!("the bundle is not valid until {}", bundle.valid_after.0));
             }
             Some(bundle) if bundle.first_expiry() < bundle.valid_until.0 + KEY_WARNING => {
                 problems.push(format!("a signing key expires at {}", bundle.first_expiry()));

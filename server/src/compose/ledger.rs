@@ -24,9 +24,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Takes the epoch and the flocks from a bundle that is ahead, as after a restored backup.
+    /// Takes the epoch and the flocks from a bundle that is not behind. It may be another
+    /// authority's, or follow a restored backup.
     pub(super) fn catch_up(&mut self, bundle: &Bundle) {
-        if bundle.manifest().epoch > self.epoch {
+        if bundle.manifest().epoch >= self.epoch {
             self.epoch = bundle.manifest().epoch;
             self.roster.adopt(bundle.manifest(), bundle.references());
         }

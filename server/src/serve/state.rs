@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::fmt::Display;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -115,9 +116,10 @@ impl State {
         }
     }
 
-    fn version_of(&self, name: &str) -> Option<(u64, std::time::SystemTime)> {
+    /// The inode's change time also moves when a file that could not be read gets another owner.
+    fn version_of(&self, name: &str) -> Option<(u64, u64, i64, i64)> {
         let file = std::fs::metadata(self.home.path(name)).ok()?;
-        Some((file.len(), file.modified().ok()?))
+        Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
     }
 
     /// Everything is derived from the verified bundle, so no stale file can disagree with it.
