@@ -14,7 +14,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use mockingbird_schema::Digest;
-use mockingbird_transport::Announcer;
+use mockingbird_transport::{Announcer, Request};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -140,10 +140,10 @@ impl BrowserHost {
         let _earlier = loads.remove(id);
         if !matches!(event, Event::End { .. }) {
             let mut announcer = self.control.connect()?;
-            match &event {
-                Event::Visit { site, .. } => announcer.visit(site.parse().ok().as_ref())?,
-                _ => announcer.download(None)?,
-            }
+            announcer.announce(&match &event {
+                Event::Visit { site, .. } => Request::Visit(site.parse().ok()),
+                _ => Request::Download(None),
+            })?;
             loads.insert(id.clone(), announcer);
         }
         Ok(())

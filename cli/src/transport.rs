@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use mockingbird_client::{Fetcher, PlanError};
-use mockingbird_transport::{Announcer, ClientOptions, Environment, Parent, SetupError};
+use mockingbird_transport::{Announcer, ClientOptions, Environment, Parent, Request, SetupError};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
@@ -121,8 +121,8 @@ impl Announce {
     pub(crate) fn run(self) -> Result<()> {
         let site = self.site.map(|site| site.parse()).transpose().map_err(PlanError::Site)?;
         let mut announcer = self.control.connect()?;
-        let begin = if self.download { Announcer::download } else { Announcer::visit };
-        begin(&mut announcer, site.as_ref())?;
+        let begin = if self.download { Request::Download } else { Request::Visit };
+        announcer.announce(&begin(site))?;
         let (program, arguments) = self.command.split_first().context("no command was given")?;
         let status = Command::new(program).args(arguments).status().map_err(|cause| {
             anyhow!("cannot run {}: {cause}\nCheck the command after `--`.", program.display())

@@ -70,7 +70,7 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// The `paper` profile's bursts have no encoding: a bridge could not cap their rate.
+/// The `paper` profile's bursts have no encoding: that profile leaks the site.
 pub(crate) fn encode_order(order: Order) -> Result<Note, LinkError> {
     let with_run = |kind, Run { offset, gap, incoming }| {
         joined(&[&[kind], &offset.to_be_bytes(), &gap.to_be_bytes(), &incoming.to_be_bytes()])

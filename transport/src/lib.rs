@@ -26,11 +26,13 @@
 mod frame;
 mod link;
 mod managed;
+mod request;
 mod shell;
 mod stream;
 
 pub use frame::{FRAME_BYTES, PAYLOAD_BYTES};
 pub use link::{Bridge, Client, Link, LinkError, PATIENCE, Side};
 pub use managed::{Environment, Message, SetupError, Severity};
+pub use request::{Request, RequestError};
 pub use shell::{AnnounceError, Announcer, ClientOptions, Parent, run};
 pub use stream::WINDOW_BYTES;

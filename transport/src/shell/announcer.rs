@@ -4,10 +4,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use mockingbird_client::Site;
-
 use super::control::LONGEST_LINE;
-use crate::PATIENCE;
+use crate::{PATIENCE, Request};
 
 /// Tells a running client transport of visits, one at a time. Dropping it ends the visit.
 #[derive(Debug)]
@@ -36,24 +34,9 @@ impl Announcer {
         Ok(Self(BufReader::new(socket)))
     }
 
-    /// Begins a visit, and ends the one before. With no site, it takes the common flock.
-    pub fn visit(&mut self, site: Option<&Site>) -> Result<(), AnnounceError> {
-        self.ask("visit", site)
-    }
-
-    /// Begins a visit that speeds up as soon as its pace allows, which an observer can see.
-    pub fn download(&mut self, site: Option<&Site>) -> Result<(), AnnounceError> {
-        self.ask("download", site)
-    }
-
-    /// Ends the visit, if there is one.
-    pub fn end(&mut self) -> Result<(), AnnounceError> {
-        self.ask("end", None)
-    }
-
-    fn ask(&mut self, verb: &str, site: Option<&Site>) -> Result<(), AnnounceError> {
-        let request = format!("{verb} {}\n", site.map(Site::as_str).unwrap_or_default());
-        self.0.get_mut().write_all(request.as_bytes())?;
+    /// Sends `request`, and waits until the transport has acted on it.
+    pub fn announce(&mut self, request: &Request) -> Result<(), AnnounceError> {
+        self.0.get_mut().write_all(format!("{request}\n").as_bytes())?;
         let mut answer = String::new();
         self.0.by_ref().take(LONGEST_LINE).read_line(&mut answer)?;
         match answer.trim_end() {

@@ -1,7 +1,7 @@
 //! The control socket, on which a browser or a script announces visits.
 //!
-//! A request is a line: `visit [SITE]`, `download [SITE]` or `end`. The answer is `ok` or
-//! `error CAUSE`. A connection has one visit at a time, which ends with it at the latest.
+//! Each [`Request`] is answered with `ok` or `error CAUSE`.
+//! A connection has one visit at a time, which ends with it at the latest.
 
 use std::convert::Infallible;
 use std::fs::{self, Permissions};
@@ -10,12 +10,12 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mockingbird_client::Site;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use super::serve;
 use super::visits::{Kind, Visits};
+use crate::Request;
 
 /// The longest request or answer, with its newline.
 pub(super) const LONGEST_LINE: u64 = 8 << 10;
@@ -95,17 +95,11 @@ async fn converse(connection: UnixStream, visits: &Visits) {
 
 /// Gives the kind of visit that the request began. An error never repeats the request.
 async fn obey(line: &[u8], visits: &Visits) -> io::Result<Option<Kind>> {
-    let line = str::from_utf8(line).map_err(io::Error::other)?.trim();
-    let (kind, site) = match line.split_once(' ').unwrap_or((line, "")) {
-        ("end", "") => return Ok(None),
-        ("visit", site) => (Kind::Page, site),
-        ("download", site) => (Kind::Download, site),
-        _ => {
-            return Err(io::Error::other(
-                "a request is `visit [SITE]`, `download [SITE]` or `end`",
-            ));
-        }
+    let line = str::from_utf8(line).map_err(io::Error::other)?;
+    let (kind, site) = match line.parse().map_err(io::Error::other)? {
+        Request::Visit(site) => (Kind::Page, site),
+        Request::Download(site) => (Kind::Download, site),
+        Request::End => return Ok(None),
     };
-    let site = (!site.is_empty()).then(|| site.parse::<Site>()).transpose();
-    visits.begin(kind, site.map_err(io::Error::other)?).await.map(|()| Some(kind))
+    visits.begin(kind, site).await.map(|()| Some(kind))
 }
