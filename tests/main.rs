@@ -1,6 +1,6 @@
 //! End-to-end tests, in one program so that they link once and share their bundles.
 //!
-//! They need curl and nginx. All their traffic stays on loopback.
+//! They need the programs that `.ci/run` installs. All their traffic stays on loopback.
 
 #![cfg(test)]
 
@@ -10,6 +10,7 @@ mod collect;
 mod command_line;
 mod crashes;
 mod ffi;
+mod format_1;
 mod hostile_authority;
 mod hostile_mirror;
 mod http;

@@ -1,0 +1,116 @@
+//! What users have stored in format version 1 opens whole. The files in `v1/` never change.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use mockingbird_client::{Bundle, Directory, Installed};
+use mockingbird_schema::{Digest, Epoch, History, Level, Trust, UnixTime};
+use mockingbird_server::{Home, Rotation};
+use serde::Deserialize;
+
+use crate::support::ends::{Managed, listen};
+use crate::support::sandbox::Sandbox;
+use crate::support::{DAY, assert_says};
+
+const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/v1");
+/// When the stored files were made.
+const THEN: UnixTime = UnixTime(1_799_020_800);
+
+fn restored() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("cp -R '{STORED}'/{{directory,cache,bridge}} ."));
+    sandbox
+}
+
+#[derive(Deserialize)]
+struct Vector {
+    trust: String,
+    now: UnixTime,
+    after: Option<String>,
+    /// `None` if the bundle must be accepted.
+    refusal: Option<String>,
+}
+
+#[test]
+fn each_vector_has_the_outcome_that_it_states() {
+    let folder = Path::new(STORED).join("vectors");
+    let mut files: Vec<_> =
+        fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path()).collect();
+    files.retain(|path| path.extension().unwrap() == "bundle");
+    assert!(files.len() >= 20);
+    for path in files {
+        let stated = fs::read(path.with_extension("json")).unwrap();
+        let Vector { trust, now, after, refusal } = serde_json::from_slice(&stated).unwrap();
+        let trust: Trust = fs::read_to_string(folder.join(trust)).unwrap().parse().unwrap();
+        let load = |history: &History, path: &Path| {
+            Bundle::load_after(history, &fs::read(path).unwrap(), &trust, now)
+        };
+        let earlier = after.map(|name| load(&History::default(), &folder.join(name)).unwrap());
+        let history = earlier.map(|bundle| bundle.history().clone()).unwrap_or_default();
+        match (load(&history, &path), refusal) {
+            (Ok(_), None) => {}
+            (Err(error), Some(cause)) => assert_says(error, &cause),
+            (outcome, _) => panic!("{}: {:?}", path.display(), outcome.err()),
+        }
+    }
+}
+
+#[test]
+fn a_cache_keeps_its_bundle_its_secret_and_its_history() {
+    let sandbox = restored();
+    let open = || {
+        let trust = sandbox.text("directory/trust.toml").parse().unwrap();
+        Directory::open(trust, sandbox.path("cache")).unwrap().with_clock(Arc::new(|| THEN))
+    };
+    let (bundle, secret) = open().current().unwrap();
+    assert!(bundle.bytes() == sandbox.read("directory/public/v1/bundle"));
+    let secret: String = secret.0.iter().map(|byte| format!("{byte:02x}")).collect();
+    assert!(sandbox.text("cache/secret").ends_with(&secret));
+    open().plan("unlisted.example").unwrap();
+
+    // The history alone must refuse the first epoch, whose key has been revoked.
+    fs::remove_file(sandbox.path("cache/bundle")).unwrap();
+    let archive = sandbox.files("directory/public/v1/bundles");
+    let first = archive.values().find(|&bytes| bytes != bundle.bytes()).unwrap();
+    assert_says(open().install(first).unwrap_err(), "revoked");
+    assert_eq!(open().install(bundle.bytes()).unwrap(), Installed::New);
+}
+
+#[test]
+fn a_directory_goes_on_with_its_keys_settings_traces_and_records() {
+    let (sandbox, later) = (restored(), THEN + DAY);
+    let home = Home::open(sandbox.path("directory")).unwrap();
+    let (config, trust) = (home.config().unwrap(), home.trust().unwrap());
+    assert_eq!((config.level, config.keep, config.validity), (Level::Light, 3, 20 * DAY));
+    let stored = Bundle::load(&sandbox.read("directory/public/v1/bundle"), &trust, THEN).unwrap();
+
+    let server = sandbox.start("serve directory");
+    let served = sandbox.shell(&format!(
+        "curl -fsS --cacert directory/tls/cert.pem {}/v1/bundles/{} | sha256sum",
+        server.url,
+        stored.digest()
+    ));
+    assert_says(served, &Digest::of(stored.bytes()).to_string());
+    drop(server);
+
+    let visits = mockingbird_traces::read(&sandbox.path("directory/traces.tar.xz")).unwrap();
+    let publish = || home.publish(&visits, &config, later, &|_, _, _| {}).unwrap();
+    let next = publish();
+    assert!(!next.retrained && next.bundle.references() == stored.references());
+    assert_eq!(next.bundle.certificates(), stored.certificates());
+    assert_eq!(next.bundle.manifest().collected, stored.manifest().collected);
+
+    // With no bundle to catch up from, the epoch can only come from the ledger.
+    fs::remove_dir_all(sandbox.path("directory/public")).unwrap();
+    home.rotate(None, Rotation::Routine, later).unwrap();
+    let last = Bundle::load_after(stored.history(), publish().bundle.bytes(), &trust, later);
+    assert_eq!(last.unwrap().manifest().epoch, Epoch(4));
+}
+
+#[test]
+fn a_bridge_keeps_its_pin() {
+    let (sandbox, (_or_port, address)) = (restored(), listen());
+    let line = sandbox.text("bridge/mockingbird-bridge-line.txt");
+    assert_says(line, &Managed::bridge(&sandbox, &format!("ORPORT={address}")).arguments);
+}
