@@ -7,6 +7,7 @@ mod bundles;
 mod collect;
 mod demo;
 mod lab;
+mod manual;
 mod plan;
 mod serve;
 mod terminal;
@@ -77,6 +78,10 @@ enum Command {
     Audit(lab::Audit),
     /// Show what is read from a set of traces and what is left out, or convert it
     Traces(traces::Traces),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write the man pages
+    Man(manual::Man),
 }
 
 fn main() -> ExitCode {
@@ -103,6 +108,8 @@ fn main() -> ExitCode {
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
         Command::Traces(traces) => traces.run(terminal),
+        Command::Completions(completions) => completions.run(terminal),
+        Command::Man(man) => man.run(terminal),
     };
     match outcome {
         Err(error) if !error.is::<terminal::ReaderLeft>() => {

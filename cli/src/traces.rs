@@ -15,7 +15,7 @@ pub(crate) struct Traces {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Write the visits to a new folder, as seconds<TAB>±1
+    /// Write the visits to a new folder, as `seconds<TAB>±1`
     #[arg(long, value_name = "DIR")]
     to_text: Option<PathBuf>,
     /// Write the visits as X and y, as WFlib lays sets out

@@ -121,6 +121,7 @@ V3AuthDistDelay 2
 TestingV3AuthInitialVoteDelay 2
 TestingV3AuthInitialDistDelay 2
 TestingDirAuthVoteGuard *
+AuthDirVoteStableGuaranteeMinUptime 0
 TestingDirAuthVoteExit exit
 TestingV3AuthInitialVotingInterval 30 minutes
 TestingV3AuthVotingStartOffset $((($(date +%s) + 900) % 1800))

@@ -62,10 +62,16 @@ fn main() -> Outcome {
     open()?.install(bundle.bytes())?;
     report(
         "from a cache to the first schedule",
-        time(50, |_| Ok(drop(open()?.plan("example.org")?)))?,
+        time(50, |_| discard(open()?.plan("example.org")))?,
     );
     molding(&bundle, &earliest)?;
     accuracy(&by_site)
+}
+
+/// Keeps the compiler from leaving out the work.
+fn discard<T>(result: Result<T, impl Error + 'static>) -> Outcome {
+    black_box(result?);
+    Ok(())
 }
 
 fn planning(bundle: &Bundle) -> Outcome {
@@ -74,7 +80,7 @@ fn planning(bundle: &Bundle) -> Outcome {
     let plan = |options| {
         move |run: usize| {
             let subject = Subject::Site(&listings[run % listings.len()].site, &SECRET);
-            Ok(drop(black_box(bundle.plan(subject, options, NOW, &mut rand::rng())?)))
+            discard(bundle.plan(subject, options, NOW, &mut rand::rng()))
         }
     };
     report("a flock schedule", time(20_000, plan(PlanOptions::default()))?);
@@ -98,8 +104,7 @@ fn planning(bundle: &Bundle) -> Outcome {
             (walk.stalls..walk.steps).try_for_each(|_| call(&sizes))
         })
     };
-    let own =
-        at_every_step(&|sizes| Ok(drop(black_box(detector.probabilities(&features(sizes))?))))?;
+    let own = at_every_step(&|sizes| discard(detector.probabilities(&features(sizes))))?;
     let theirs = at_every_step(&|sizes| Ok(authors.run(sizes)?))?;
     for (name, times) in
         [("our detector at every step", own), ("the authors' network at every step", theirs)]
