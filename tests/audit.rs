@@ -8,9 +8,9 @@ use crate::support::assert_says;
 use crate::support::authority::{ALICE, START, TWO_FLOCKS};
 use crate::support::sandbox::Sandbox;
 
-const BUNDLE: &str = "--bundle bundle --trust trust.toml";
+pub(crate) const BUNDLE: &str = "--bundle bundle --trust trust.toml";
 
-fn sandbox_with(visits: &[Visit]) -> Sandbox {
+pub(crate) fn sandbox_with(visits: &[Visit]) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("bundle", ALICE.sign(&TWO_FLOCKS));
     sandbox.write("trust.toml", ALICE.trust().to_string());

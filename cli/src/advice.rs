@@ -7,7 +7,7 @@ use mockingbird_client::{
     CacheError, FetchError, InstallError, LoadError, PlanError, RefreshError,
 };
 use mockingbird_collect::{CollectError, ListError};
-use mockingbird_lab::{AuditError, Untimed};
+use mockingbird_lab::{AuditError, SpecError, TrialError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
 use mockingbird_server::{ComposeError, HomeError, ServeError};
 use mockingbird_traces::ReadError;
@@ -51,6 +51,12 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
             AuditError::Plan(error) => Some(for_plan(error)),
             _ => Some(CHECK_TRACES),
         })
+        .or_else(|| match cause.downcast_ref()? {
+            TrialError::Plan(error) => Some(for_plan(error)),
+            TrialError::NoDecisions => Some("Take it out of --attackers."),
+            _ => Some(CHECK_TRACES),
+        })
+        .or_else(|| cause.is::<SpecError>().then_some("docs/rivals.md describes each defense."))
         .or_else(|| cause.is::<SetupError>().then_some(NAME_IN_TORRC))
         .or_else(|| cause.is::<AnnounceError>().then_some(CHECK_TRANSPORT))
         .or_else(|| cause.is::<Untimed>().then_some("Add `--profile paper`."))

@@ -27,21 +27,21 @@ pub(crate) fn read_traces(path: &Path, terminal: &Terminal) -> Result<Vec<Visit>
 }
 
 #[derive(Args)]
-struct Inputs {
+pub(crate) struct Inputs {
     /// The recorded visits
-    traces: PathBuf,
+    pub(crate) traces: PathBuf,
     /// The bundle to defend them with
     #[arg(long, value_name = "FILE")]
-    bundle: PathBuf,
+    pub(crate) bundle: PathBuf,
     #[command(flatten)]
-    trust: TrustFile,
+    pub(crate) trust: TrustFile,
 }
 
 #[derive(Args)]
 pub(crate) struct Defend {
     #[command(flatten)]
     inputs: Inputs,
-    /// The folder to write to: a file a visit, with lines of seconds<TAB>±1<TAB>r|d (real or dummy)
+    /// The folder to write to: a file a visit, with lines of `seconds<TAB>±1<TAB>r|d` (real or dummy)
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]

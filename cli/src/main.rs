@@ -12,6 +12,7 @@ mod serve;
 mod terminal;
 mod traces;
 mod transport;
+mod trial;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -75,6 +76,8 @@ enum Command {
     Defend(lab::Defend),
     /// Measure a bundle's cost and protection against retrained attackers
     Audit(lab::Audit),
+    /// Measure one defense, ours or a rival, at one setting
+    Trial(trial::Trial),
     /// Show what is read from a set of traces and what is left out, or convert it
     Traces(traces::Traces),
 }
@@ -102,6 +105,7 @@ fn main() -> ExitCode {
         Command::BrowserHost(host) => host.run(terminal),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
+        Command::Trial(trial) => trial.run(terminal),
         Command::Traces(traces) => traces.run(terminal),
     };
     match outcome {

@@ -135,8 +135,9 @@ impl Page {
     }
 }
 
-/// Hands out a page's cells as they become ready.
-struct Feed<'a> {
+/// Hands out a page's cells as they become ready. The lab feeds other defenses with it too.
+#[derive(Debug)]
+pub struct Feed<'a> {
     page: &'a Page,
     model: Model,
     /// For each direction: the next cell, when it is ready, and the delay of each cell sent.
@@ -146,7 +147,8 @@ struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    fn new(page: &'a Page, model: Model) -> Self {
+    /// Starts at the first cell of each direction.
+    pub fn new(page: &'a Page, model: Model) -> Self {
         let (ready, delays) = ([Micros::NEVER; 2], Default::default());
         let mut feed = Self { page, model, next: [0; 2], ready, delays };
         feed.look_at_next(0);
@@ -154,14 +156,21 @@ impl<'a> Feed<'a> {
         feed
     }
 
+    /// When the next cell is ready: never, if there is none or it waits for an unsent one.
+    pub fn ready(&self, direction: Direction) -> Micros {
+        self.ready[direction as usize]
+    }
+
+    /// Takes the next cell.
     #[inline]
-    fn advance(&mut self, direction: Direction) {
+    pub fn advance(&mut self, direction: Direction) {
         self.next[direction as usize] += 1;
         self.look_at_next(direction as usize);
     }
 
+    /// Hears that the oldest cell taken has left. There must be one.
     #[inline]
-    fn sent(&mut self, direction: Direction, now: Micros) {
+    pub fn sent(&mut self, direction: Direction, now: Micros) {
         let side = direction as usize;
         if self.model == Model::Causal {
             let (recorded, _) = self.page.cells[side][self.delays[side].len()];

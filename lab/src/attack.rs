@@ -19,7 +19,7 @@ const TREES: usize = 150;
 const DOUBT: f32 = 1e-3;
 
 /// A way to name the site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Attacker {
     /// Finds the bundle's reference that fits beneath the bursts.
@@ -80,6 +80,12 @@ pub(crate) struct Task<'a> {
 }
 
 impl Attacker {
+    /// Those that have something to go on, slowest first. Only a pace makes decisions.
+    pub(crate) fn against(paced: bool) -> &'static [Self] {
+        let all = &[Self::BurstNetwork, Self::Forest, Self::Lookup, Self::Decisions];
+        if paced { all } else { &all[..3] }
+    }
+
     /// Trains, and gives for each unseen visit a logarithmic score for each site and, last, for
     /// the open world.
     pub(crate) fn scores(self, task: &Task<'_>) -> Result<Vec<Vec<f32>>, AuditError> {

@@ -3,7 +3,6 @@
 mod page;
 mod report;
 mod score;
-mod split;
 mod table;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,15 +11,15 @@ use mockingbird_client::replay::{Model, Tally};
 use mockingbird_client::{Bundle, Ending, FlockSecret, PlanError, PlanOptions, Profile};
 use mockingbird_models::{DetectorError, TrainError};
 use mockingbird_traces::Visit;
-use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rayon::prelude::*;
 
 pub use self::report::{
     AttackResult, CostResult, DefenseResult, ExposedSite, OpenWorld, Report, Spread,
 };
-use self::split::Split;
-use crate::attack::{Observation, Task};
+use crate::attack::Observation;
+use crate::experiment::Experiment;
+use crate::split::{Cut, Split};
 use crate::{Attacker, Defender, Defense, Shaping};
 
 const FLOCK: Shaping = Shaping::Profile(Profile::Flock);
@@ -114,28 +113,24 @@ pub fn audit(
     options: &AuditOptions,
     progress: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<Report, AuditError> {
-    let split = Split::of(visits).ok_or(AuditError::TooFewVisits)?;
+    let split = Split::of(visits, Cut::default()).ok_or(AuditError::TooFewVisits)?;
     let timed = split.unseen.iter().all(|(visit, _)| visit.has_timing());
     let paced = bundle.manifest().estimate.is_some() && timed;
     let wanted = |&(name, _, defense): &(&str, &str, Defense)| {
         let named =
             options.defenses.is_empty() || options.defenses.iter().any(|wanted| wanted == name);
-        let possible = paced || !matches!(defense, Defense::Molded(FLOCK | Shaping::Even, ..));
+        let possible = paced || !defense.is_paced();
         defense == Defense::None || named && possible
     };
     let defenses: Vec<_> = DEFENSES.into_iter().filter(wanted).collect();
-    let steps = defenses.iter().map(|&(.., defense)| 1 + attackers(defense).len()).sum();
+    let steps =
+        defenses.iter().map(|&(.., defense)| 1 + Attacker::against(defense.is_paced()).len()).sum();
     let done = AtomicUsize::new(0);
     let step = || progress(done.fetch_add(1, Ordering::Relaxed) + 1, steps);
 
     let auditor = Auditor { bundle, split: &split, options, step: &step };
     let results = defenses.into_iter().map(|row| auditor.run(row)).collect::<Result<_, _>>()?;
     Ok(Report::new(bundle, visits, &split, options.repeats, paced, results))
-}
-
-fn attackers(defense: Defense) -> &'static [Attacker] {
-    let all = &[Attacker::BurstNetwork, Attacker::Forest, Attacker::Lookup, Attacker::Decisions];
-    if matches!(defense, Defense::Molded(FLOCK | Shaping::Even, ..)) { all } else { &all[..3] }
 }
 
 struct Auditor<'a> {
@@ -154,51 +149,20 @@ impl Auditor<'_> {
         let defender = Defender::new(bundle, defense, PlanOptions::default())?;
         let repeats = if defense == Defense::None { 1 } else { options.repeats.max(1) };
         let sites = split.sites.len();
-
-        // The attacker lacks the victim's secret, so each of its own visits has another.
-        let victim = FlockSecret::generate(&mut StdRng::seed_from_u64(options.seed));
-        let defend = |visit, secret: Option<FlockSecret>, draw: usize| {
-            let mut rng = StdRng::seed_from_u64(options.seed.rotate_left(32) ^ (draw as u64 + 1));
-            defender.defend(
-                visit,
-                &secret.unwrap_or_else(|| FlockSecret::generate(&mut rng)),
-                &mut rng,
-            )
+        let experiment = Experiment { bundle, split, repeats, seed: options.seed };
+        let defend = |visit: &Visit, secret: &FlockSecret, rng: &mut StdRng| {
+            defender.defend(visit, secret, rng)
         };
-        let unseen = split.unseen.par_iter().enumerate().map(|(at, &(visit, class))| {
-            defend(visit, Some(victim), at)
-                .map(|defended| (Observation::of(&defended, class), defended.outcome.tally))
-        });
-        let (unseen, tallies): (Vec<_>, Vec<Tally>) = unseen.collect::<Result<_, _>>()?;
-        // The open world is wide enough without repeats.
-        let copies = |&(visit, class)| {
-            std::iter::repeat_n((visit, class), if class < sites { repeats } else { 1 })
-        };
-        let training: Vec<(&Visit, usize)> = split.training.iter().flat_map(copies).collect();
-        let training = training.par_iter().enumerate().map(|(at, &(visit, class))| {
-            defend(visit, None, unseen.len() + at).map(|defended| Observation::of(&defended, class))
-        });
-        let training: Vec<_> = training.collect::<Result<_, _>>()?;
+        let unseen = experiment.defend_unseen(&defend, |_, class, defended| {
+            (Observation::of(&defended, class), defended.outcome.tally)
+        })?;
+        let (unseen, tallies): (Vec<_>, Vec<Tally>) = unseen.into_iter().unzip();
+        let training = experiment
+            .defend_training(&defend, |_, class, defended| Observation::of(&defended, class))?;
         step();
 
         let attack = |&attacker: &Attacker| {
-            let scores = |classes: usize| -> Result<Vec<(Vec<f32>, usize)>, AuditError> {
-                let [training, unseen] = [&training, &unseen]
-                    .map(|all| all.iter().filter(|seen| seen.class < classes).collect::<Vec<_>>());
-                let task = Task {
-                    bundle,
-                    sites: &split.sites,
-                    training: &training,
-                    repeats,
-                    unseen: &unseen,
-                    seed: options.seed,
-                };
-                Ok(attacker
-                    .scores(&task)?
-                    .into_iter()
-                    .zip(unseen.iter().map(|seen| seen.class))
-                    .collect())
-            };
+            let scores = |classes| experiment.attack(attacker, &training, &unseen, classes);
             // Trained apart, so that the open world does not blunt the closed-world attack.
             let (closed, open) = rayon::join(
                 || scores(sites),
@@ -207,12 +171,14 @@ impl Auditor<'_> {
             step();
             Ok(score::attack(attacker, &split.sites, &closed?, open?.as_deref()))
         };
-        let attacks =
-            attackers(defense).par_iter().map(attack).collect::<Result<Vec<_>, AuditError>>()?;
+        let attacks = Attacker::against(defense.is_paced())
+            .par_iter()
+            .map(attack)
+            .collect::<Result<Vec<_>, AuditError>>()?;
 
         let listed = tallies.iter().zip(&unseen).filter(|(_, seen)| seen.class < sites);
         let cost = score::cost(&listed.map(|(&tally, _)| tally).collect::<Vec<_>>());
-        let example = defend(split.typical_visit(), Some(victim), 0)?.wire;
+        let example = experiment.defend_example(&defend)?.wire;
         Ok(DefenseResult::new(name, description, cost, attacks, example))
     }
 }

@@ -4,7 +4,7 @@ use mockingbird_client::replay::{Model, Page, Replayed, Tally};
 use mockingbird_client::{
     Bundle, Ending, FlockSecret, PlanError, PlanOptions, Profile, Schedule, Subject,
 };
-use mockingbird_schema::{Cell, Site};
+use mockingbird_schema::{Cell, Micros, Site, Trace};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -23,6 +23,13 @@ pub enum Defense {
     Molded(Shaping, Model, Ending),
 }
 
+impl Defense {
+    /// Whether the wire follows a flock's pace.
+    pub(crate) fn is_paced(self) -> bool {
+        matches!(self, Self::Molded(Shaping::Profile(Profile::Flock) | Shaping::Even, ..))
+    }
+}
+
 /// Where a molded visit's schedule comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shaping {
@@ -39,6 +46,20 @@ pub struct Defended {
     pub wire: Vec<(Cell, bool)>,
     /// The cost and the decisions.
     pub outcome: Replayed,
+}
+
+impl Defended {
+    /// What came of a defense that makes no decisions and put `recorded` on `wire`.
+    pub(crate) fn of(recorded: &Trace, wire: Vec<(Cell, bool)>) -> Self {
+        let last_real = wire.iter().rfind(|&&(_, real)| real);
+        let tally = Tally {
+            real_cells: recorded.len() as u64,
+            frames: wire.len() as u64,
+            recorded_time: recorded.duration(),
+            defended_time: last_real.map_or(Micros::ZERO, |(cell, _)| cell.time()),
+        };
+        Self { wire, outcome: Replayed { tally, decisions: Vec::new() } }
+    }
 }
 
 /// A visit has directions only.
@@ -91,11 +112,11 @@ impl<'a> Defender<'a> {
         rng: &mut StdRng,
     ) -> Result<Defended, PlanError> {
         match self.defense {
-            Defense::None => Ok(pad_in_place(visit, &[])),
+            Defense::None => Ok(pad_in_place(&visit.trace, &[])),
             Defense::Oracle => {
                 let bursts = visit.trace.bursts();
                 let schedule = self.plan(Subject::Trace(&bursts, visit.site.as_ref()), rng)?;
-                Ok(pad_in_place(visit, schedule.bursts()))
+                Ok(pad_in_place(&visit.trace, schedule.bursts()))
             }
             Defense::Molded(_, model, ending) => {
                 let site = self.site_for(visit, rng)?;
@@ -131,8 +152,7 @@ impl<'a> Defender<'a> {
 }
 
 /// Each burst's dummies follow its last cell at once.
-fn pad_in_place(visit: &Visit, sizes: &[u32]) -> Defended {
-    let trace = &visit.trace;
+fn pad_in_place(trace: &Trace, sizes: &[u32]) -> Defended {
     let (mut wire, mut rest) = (Vec::with_capacity(trace.len()), &trace[..]);
     for (position, &recorded) in trace.bursts().iter().enumerate() {
         let burst = rest.split_off(..recorded as usize).unwrap_or_default();
@@ -145,11 +165,5 @@ fn pad_in_place(visit: &Visit, sizes: &[u32]) -> Defended {
                 .flat_map(|&last| std::iter::repeat_n((last, false), dummies as usize)),
         );
     }
-    let tally = Tally {
-        real_cells: trace.len() as u64,
-        frames: wire.len() as u64,
-        recorded_time: trace.duration(),
-        defended_time: trace.duration(),
-    };
-    Defended { wire, outcome: Replayed { tally, decisions: Vec::new() } }
+    Defended::of(trace, wire)
 }

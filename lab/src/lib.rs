@@ -2,11 +2,16 @@
 //!
 //! It is for operators and researchers who want to know what a bundle costs and what it hides.
 //! Start from [`audit()`], or from [`Defender`] to get defended traces for another attack tool.
+//! [`trial()`] measures one defense at one setting, and knows the published rivals too.
 
 mod attack;
 mod audit;
 mod defend;
 mod even;
+mod experiment;
+mod rivals;
+mod split;
+mod trial;
 
 pub use attack::Attacker;
 pub use audit::{
@@ -14,3 +19,7 @@ pub use audit::{
     Report, Spread, audit,
 };
 pub use defend::{Defended, Defender, Defense, Shaping, Untimed};
+pub use split::Cut;
+pub use trial::{
+    Accuracy, DelayModel, Export, Spec, SpecError, Trial, TrialError, TrialOptions, trial,
+};

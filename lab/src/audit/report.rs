@@ -7,8 +7,8 @@ use mockingbird_schema::{Cell, Epoch, Level, Site};
 use mockingbird_traces::Visit;
 use serde::Serialize;
 
-use super::split::Split;
 use crate::Attacker;
+use crate::split::Split;
 
 /// An audit. It displays as tables, serializes as JSON, and makes a [page](Self::to_html).
 #[derive(Clone, Debug, Serialize)]
@@ -172,7 +172,9 @@ impl Report {
             ));
         }
         if unlisted > 0 {
-            warnings.push(format!("{unlisted} of the {sites} sites are not in the bundle, and were defended as unlisted sites."));
+            warnings.push(format!(
+                "The bundle lacks {unlisted} of the {sites} sites. Such a site is defended as unlisted."
+            ));
         }
         if !paced {
             warnings.push("The flock profile is left out: it needs a pace, and the visits or the bundle's traces have no timing.".into());

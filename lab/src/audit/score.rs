@@ -6,12 +6,10 @@ use mockingbird_schema::{Cost, Site};
 
 use super::report::{AttackResult, CostResult, ExposedSite, OpenWorld, Spread};
 use crate::Attacker;
+use crate::experiment::{Scored, named_within};
 
 const VISITS_TOGETHER: usize = 5;
 const MOST_EXPOSED: usize = 10;
-
-/// A visit's scores, for each site and last for the open world, and its true class.
-type Scored = (Vec<f32>, usize);
 
 /// `closed` is in order of class.
 pub(super) fn attack(
@@ -20,15 +18,7 @@ pub(super) fn attack(
     closed: &[Scored],
     open: Option<&[Scored]>,
 ) -> AttackResult {
-    let within = |guesses: usize, visits: &[Scored]| {
-        share(
-            visits
-                .iter()
-                .filter(|(scores, class)| rank(&scores[..sites.len()], *class) < guesses)
-                .count(),
-            visits.len(),
-        )
-    };
+    let within = |guesses: usize, visits: &[Scored]| named_within(guesses, visits, sites.len());
     let by_site = || closed.chunk_by(|a, b| a.1 == b.1);
     let sum = |visits: &[Scored]| {
         let total = |class: usize| visits.iter().map(|(scores, _)| scores[class]).sum();
