@@ -15,7 +15,7 @@ pub(crate) use self::front::Front;
 pub(crate) use self::half_duplex::half_duplex;
 pub(crate) use self::regulator::Regulator;
 pub(crate) use self::tamaraw::Tamaraw;
-pub(crate) use self::walkie_talkie::{Pairing, WalkieTalkie};
+pub(crate) use self::walkie_talkie::{Pairing, Recording, WalkieTalkie};
 pub(crate) use self::wtf_pad::WtfPad;
 use crate::Defended;
 

@@ -144,9 +144,9 @@ pub fn trial(
         return Err(TrialError::Untimed(visit.name.clone()));
     }
 
-    let (own, seed, sites) = (split.defenders_own(), options.seed, split.sites.len());
-    let bundle = &variant::for_spec(bundle, spec, &own)?;
-    let contender = Contender::new(bundle, spec, &own, seed)?;
+    let (seed, sites) = (options.seed, split.sites.len());
+    let bundle = &variant::for_spec(bundle, spec, &split.defenders_own())?;
+    let contender = Contender::new(bundle, spec, split, seed)?;
     let repeats = if spec.is_random() { options.repeats.max(1) } else { 1 };
     let experiment = Experiment { bundle, split, repeats, seed };
     let defend = |visit: &Visit, secret: &FlockSecret, rng: &mut StdRng| {

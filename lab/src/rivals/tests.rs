@@ -1,6 +1,6 @@
 use mockingbird_client::replay::Model;
 use mockingbird_schema::{Bursts, Micros, UnixTime};
-use mockingbird_traces::synthetic;
+use mockingbird_traces::{Visit, synthetic};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
@@ -68,7 +68,9 @@ fn longest_waits(trace: &Trace, defended: &Defended) -> [Micros; 2] {
 fn every_real_cell_comes_out_and_none_early() {
     let odd = [&[][..], &[(0, 60)], &[(0, -60)], &[(0, -3), (0, 2), (9_000, -400), (30_000, 1)]];
     let visits = synthetic::visits(4, 2, UnixTime(0));
-    let groups = WalkieTalkie::new(&Vec::from_iter(&visits), 1, Pairing::Similar, &mut rng(0));
+    let groups =
+        WalkieTalkie { decoys: 1, pairing: Pairing::Similar, recording: Recording::Earlier }
+            .group(&Vec::from_iter(&visits), &mut rng(0));
     let wtf_pads = [WtfPad::fit(&pages(), 20.0), WtfPad::fit(&[], 1.0)];
     for (seed, trace) in (0..).zip(pages().into_iter().chain(odd.map(trace))) {
         let rng = &mut rng(seed);
@@ -81,7 +83,8 @@ fn every_real_cell_comes_out_and_none_early() {
         let half = half_duplex(&trace);
         longest_waits(&trace, &with_dummies(&half, []));
         let at_once = [Micros::ZERO; 2];
-        assert_eq!(longest_waits(&half, &groups.defend(&half, None, rng)), at_once);
+        let visit = Visit { trace: half, ..visits[0].clone() };
+        assert_eq!(longest_waits(&visit.trace, &groups.defend(&visit, rng)), at_once);
         assert_eq!(longest_waits(&trace, &FRONT.defend(&trace, rng)), at_once);
         for wtf_pad in &wtf_pads {
             assert_eq!(longest_waits(&trace, &wtf_pad.defend(&trace, rng)), at_once);
@@ -138,7 +141,7 @@ fn front_draws_within_its_budget_from_a_rayleigh_distribution() {
 
 #[test]
 fn regulator_decays_and_surges_again_for_a_long_queue() {
-    let trace = trace(&[(0, -400), (10_000, -150)]);
+    let trace = trace(&[(0, -300), (10_000, -150)]);
     let incoming =
         times(&Regulator { budget: 0, ..REGULATOR }.defend(&trace, &mut rng(0)), Incoming, None);
     let within = |from: u64| {
@@ -147,8 +150,8 @@ fn regulator_decays_and_surges_again_for_a_long_queue() {
     };
     // A rate of 200 that halves each second sends 200 ÷ (2 ln 2) cells in its first.
     assert!(within(0).abs_diff(144) <= 1 && within(1).abs_diff(72) <= 1);
-    // The queue soon outlasts the threshold, which starts a surge that empties it.
-    assert!(within(2) > 100 && within(8) == 0 && within(10) > 100);
+    // The first surge alone would die out at 289 cells. Each queue starts another.
+    assert_eq!([(0..6).map(within).sum::<usize>(), (10..12).map(within).sum()], [300, 150]);
 }
 
 #[test]
@@ -176,20 +179,20 @@ fn half_duplex_holds_a_request_until_the_response_is_over() {
 }
 
 #[test]
-fn walkie_talkie_gives_the_sites_of_a_group_the_same_bursts() {
-    let visits = synthetic::visits(7, 1, UnixTime(0));
+fn walkie_talkie_gives_the_twins_of_a_group_the_same_bursts() {
+    let visits = synthetic::visits(7, 2, UnixTime(0));
     for (decoys, pairing, sizes) in [
-        (1, Pairing::Similar, &[2, 2, 3][..]),
-        (2, Pairing::Random, &[3, 4]),
-        (9, Pairing::Similar, &[7]),
+        (1, Pairing::Similar, &[2, 2, 2, 2, 3, 3][..]),
+        (2, Pairing::Random, &[3, 3, 4, 4]),
+        (9, Pairing::Similar, &[7, 7]),
     ] {
-        let groups = WalkieTalkie::new(&Vec::from_iter(&visits), decoys, pairing, &mut rng(0));
-        let mut wires: Vec<_> = (visits.iter())
-            .map(|visit| {
-                groups.defend(&half_duplex(&visit.trace), visit.site.as_ref(), &mut rng(1))
-            })
-            .map(|defended| bursts(&defended).0)
-            .collect();
+        let walkie_talkie = WalkieTalkie { decoys, pairing, recording: Recording::Twin };
+        let groups = walkie_talkie.group(&Vec::from_iter(&visits), &mut rng(0));
+        let wire = |visit: &Visit| {
+            let half = Visit { trace: half_duplex(&visit.trace), ..visit.clone() };
+            bursts(&groups.defend(&half, &mut rng(1))).0
+        };
+        let mut wires: Vec<_> = visits.iter().map(wire).collect();
         wires.sort();
         let mut alike: Vec<_> = wires.chunk_by(|a, b| a == b).map(<[_]>::len).collect();
         alike.sort_unstable();
@@ -206,5 +209,5 @@ fn wtf_pad_fills_long_silences_and_more_so_at_a_higher_intensity() {
     let spaced = |millis: u64| trace(&Vec::from_iter((0..100).map(|cell| (cell * millis, -1))));
     assert!(dummies(1.0, &spaced(1_000)) > 100 * dummies(1.0, &spaced(1)).max(1));
     let page = synthetic::load(20, 0);
-    assert!([0.5, 1.0, 2.0].map(|intensity| dummies(intensity, &page)).is_sorted_by(|a, b| a < b));
+    assert!([1.0, 4.0, 16.0].map(|intensity| dummies(intensity, &page)).is_sorted_by(|a, b| a < b));
 }

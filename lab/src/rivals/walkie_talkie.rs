@@ -11,6 +11,14 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use super::half_duplex;
 use crate::Defended;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct WalkieTalkie {
+    /// How many other sites each visit is molded with.
+    pub(crate) decoys: usize,
+    pub(crate) pairing: Pairing,
+    pub(crate) recording: Recording,
+}
+
 /// Which sites serve as each other's decoys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pairing {
@@ -19,59 +27,72 @@ pub(crate) enum Pairing {
     Random,
 }
 
+/// Which visit to a decoy site gives the bursts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recording {
+    /// The one nearest in number, so that two visits get the very same bursts. The papers' figures
+    /// assume that, though no client could arrange it.
+    Twin,
+    /// Any of the defense's own, as a client would have them.
+    Earlier,
+}
+
 /// Sites in groups. Decoys must be mutual and lasting, or the pair would name the real site.
-pub(crate) struct WalkieTalkie {
+pub(crate) struct Groups {
     groups: Vec<Vec<Member>>,
     group_of: BTreeMap<Site, usize>,
+    recording: Recording,
 }
 
 struct Member {
     site: Site,
-    /// Half-duplex, and in order of size.
-    recordings: Vec<Trace>,
+    /// Half-duplex, with their visits' numbers, and in order of size.
+    recordings: Vec<(u64, Trace)>,
 }
 
 impl WalkieTalkie {
-    /// Gives each site of `visits` that many `decoys`. The sites left over join the last group.
-    pub(crate) fn new(
-        visits: &[&Visit],
-        decoys: usize,
-        pairing: Pairing,
-        rng: &mut StdRng,
-    ) -> Self {
-        let mut by_site = BTreeMap::<&Site, Vec<Trace>>::new();
+    /// Groups the sites of `visits`. Those left over join the last group.
+    pub(crate) fn group(self, visits: &[&Visit], rng: &mut StdRng) -> Groups {
+        let mut by_site = BTreeMap::<_, Vec<_>>::new();
         for (site, visit) in visits.iter().filter_map(|visit| Some((visit.site.as_ref()?, visit))) {
-            by_site.entry(site).or_default().push(half_duplex(&visit.trace));
+            by_site.entry(site).or_default().push((visit.number, half_duplex(&visit.trace)));
         }
-        let member = |(site, mut recordings): (&Site, Vec<Trace>)| {
-            recordings.sort_by_key(|trace| trace.len());
+        let member = |(site, mut recordings): (&Site, Vec<(u64, Trace)>)| {
+            recordings.sort_by_key(|(_, trace)| trace.len());
             Member { site: site.clone(), recordings }
         };
         let mut members: Vec<_> = by_site.into_iter().map(member).collect();
-        match pairing {
-            Pairing::Similar => {
-                members.sort_by_key(|member| member.recordings[member.recordings.len() / 2].len());
-            }
+        let median_size = |member: &Member| member.recordings[member.recordings.len() / 2].1.len();
+        match self.pairing {
+            Pairing::Similar => members.sort_by_key(median_size),
             Pairing::Random => members.shuffle(rng),
         }
-        let count = (members.len() / (decoys + 1)).max(1);
+        let count = (members.len() / (self.decoys + 1)).max(1);
         let mut groups: Vec<_> = (0..count).map(|_| Vec::new()).collect();
         let mut group_of = BTreeMap::new();
         for (place, member) in members.into_iter().enumerate() {
-            let group = (place / (decoys + 1)).min(count - 1);
+            let group = (place / (self.decoys + 1)).min(count - 1);
             group_of.insert(member.site.clone(), group);
             groups[group].push(member);
         }
-        Self { groups, group_of }
+        Groups { groups, group_of, recording: self.recording }
     }
+}
 
-    /// `trace` is half-duplex. A site without a group takes a random one's sites for decoys.
-    pub(crate) fn defend(&self, trace: &Trace, site: Option<&Site>, rng: &mut StdRng) -> Defended {
+impl Groups {
+    /// `visit` is half-duplex. A site without a group takes a random one's sites for decoys.
+    pub(crate) fn defend(&self, visit: &Visit, rng: &mut StdRng) -> Defended {
+        let site = visit.site.as_ref();
         let own = site.and_then(|site| self.group_of.get(site)).map(|&group| &self.groups[group]);
         let members = own.or_else(|| self.groups.choose(rng)).into_iter().flatten();
         let others = members.filter(|member| Some(&member.site) != site);
-        let decoys: Vec<_> = others.filter_map(|member| member.recordings.choose(rng)).collect();
-        mold(trace, &decoys)
+        let decoys = others.filter_map(|Member { recordings, .. }| match self.recording {
+            Recording::Twin => {
+                recordings.iter().min_by_key(|(number, _)| number.abs_diff(visit.number))
+            }
+            Recording::Earlier => recordings.choose(rng),
+        });
+        mold(&visit.trace, &decoys.map(|(_, trace)| trace).collect::<Vec<_>>())
     }
 }
 

@@ -11,6 +11,9 @@ use crate::Defended;
 
 /// How often the client and the bridge let a silence be, in the authors' configuration.
 const SPARED_SILENCES: [f64; 2] = [0.1, 0.05];
+/// Silences as short as the recorded ones would more than double a slow page. With this much
+/// patience, the cost on wang14 is near the 64% that is usually reported.
+const PATIENCE: f64 = 3.0;
 
 /// Each end has a machine that watches what it sends, and one that watches what it receives.
 pub(crate) struct WtfPad([Machine; 4]);
@@ -39,8 +42,9 @@ impl WtfPad {
     pub(crate) fn fit(traces: &[Trace], intensity: f64) -> Self {
         let bursts = BOTH_WAYS.map(|direction| BurstTimes::of(traces, direction));
         Self([(0, 0), (0, 1), (1, 1), (1, 0)].map(|(sender, watched)| {
-            let shorten =
-                |silence: Micros| Micros::from_secs_f64(silence.as_secs_f64() / intensity);
+            let shorten = |silence: Micros| {
+                Micros::from_secs_f64(silence.as_secs_f64() * PATIENCE / intensity)
+            };
             let silences = bursts[sender].silences_after(&bursts[watched]);
             Machine {
                 sends: BOTH_WAYS[sender],

@@ -8,7 +8,8 @@ use rand::rngs::StdRng;
 use super::spec::{Kind, Spec};
 use super::with_trace;
 use crate::experiment::Defend;
-use crate::rivals::{WalkieTalkie, WtfPad, half_duplex};
+use crate::rivals::{Recording, WtfPad, half_duplex};
+use crate::split::Split;
 use crate::{Defended, Defender};
 
 pub(super) struct Contender<'a> {
@@ -17,11 +18,10 @@ pub(super) struct Contender<'a> {
 }
 
 impl<'a> Contender<'a> {
-    /// A rival that needs recordings takes them from `own`.
     pub(super) fn new(
         bundle: &'a Bundle,
         spec: &Spec,
-        own: &[&Visit],
+        split: &Split<'_>,
         seed: u64,
     ) -> Result<Self, PlanError> {
         let defend: Box<Defend<'a>> = match spec.kind {
@@ -30,17 +30,20 @@ impl<'a> Contender<'a> {
                 Box::new(move |visit, secret, rng| defender.defend(visit, secret, rng))
             }
             Kind::WtfPad { intensity } => {
-                let to_sites = own.iter().filter(|visit| visit.site.is_some());
+                let to_sites =
+                    split.defenders_own().into_iter().filter(|visit| visit.site.is_some());
                 let traces: Vec<_> = to_sites.map(|visit| spec.trace_of(visit)).collect();
                 let wtf_pad = WtfPad::fit(&traces, intensity);
                 Box::new(move |visit, _, rng| Ok(wtf_pad.defend(&visit.trace, rng)))
             }
-            Kind::WalkieTalkie { decoys, pairing } => {
-                let groups =
-                    WalkieTalkie::new(own, decoys, pairing, &mut StdRng::seed_from_u64(seed));
-                Box::new(move |visit, _, rng| {
-                    Ok(groups.defend(&visit.trace, visit.site.as_ref(), rng))
-                })
+            Kind::WalkieTalkie(walkie_talkie) => {
+                let attacked = split.training.iter().chain(&split.unseen);
+                let decoys = match walkie_talkie.recording {
+                    Recording::Twin => attacked.map(|&(visit, _)| visit).collect(),
+                    Recording::Earlier => split.defenders_own(),
+                };
+                let groups = walkie_talkie.group(&decoys, &mut StdRng::seed_from_u64(seed));
+                Box::new(move |visit, _, rng| Ok(groups.defend(visit, rng)))
             }
             Kind::Tamaraw(tamaraw) => Box::new(move |visit, _, _| Ok(tamaraw.defend(&visit.trace))),
             Kind::Front(front) => {

@@ -10,7 +10,7 @@ use mockingbird_traces::Visit;
 use serde::Serialize;
 
 use super::keys::{Keys, SpecError};
-use crate::rivals::{Front, Pairing, Regulator, Tamaraw, half_duplex};
+use crate::rivals::{Front, Pairing, Recording, Regulator, Tamaraw, WalkieTalkie, half_duplex};
 use crate::{Defense, Shaping};
 
 /// A defense and its setting. It parses from, and displays as, the text that `docs/rivals.md` gives.
@@ -26,7 +26,7 @@ pub struct Spec {
 pub(super) enum Kind {
     Ours(Defense),
     WtfPad { intensity: f64 },
-    WalkieTalkie { decoys: usize, pairing: Pairing },
+    WalkieTalkie(WalkieTalkie),
     Tamaraw(Tamaraw),
     Front(Front),
     Regulator(Regulator),
@@ -99,7 +99,11 @@ impl Spec {
     }
 
     pub(super) fn is_random(&self) -> bool {
-        !matches!(self.kind, Kind::Ours(Defense::None) | Kind::Tamaraw(_))
+        match self.kind {
+            Kind::Ours(Defense::None) | Kind::Tamaraw(_) => false,
+            Kind::WalkieTalkie(walkie_talkie) => walkie_talkie.recording == Recording::Earlier,
+            _ => true,
+        }
     }
 
     pub(super) fn walks(&self) -> bool {
@@ -129,7 +133,7 @@ impl FromStr for Spec {
             walk.weak_detector = keys.choice("detector", [("bundle", false), ("weak", true)])?;
         }
         options.duplex = match kind {
-            Kind::WalkieTalkie { .. } => keys.choice("duplex", [("half", Duplex::Half)])?,
+            Kind::WalkieTalkie(_) => keys.choice("duplex", [("half", Duplex::Half)])?,
             _ => keys.choice("duplex", [("full", Duplex::Full), ("half", Duplex::Half)])?,
         };
         keys.finish()?;
@@ -154,11 +158,15 @@ fn kind(name: &str, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
         "wtf-pad" => {
             Kind::WtfPad { intensity: keys.number("intensity", 0.01..=20.0)?.unwrap_or(1.0) }
         }
-        "walkie-talkie" => Kind::WalkieTalkie {
+        "walkie-talkie" => Kind::WalkieTalkie(WalkieTalkie {
             decoys: keys.number("decoys", 1..=99)?.unwrap_or(1),
             pairing: keys
                 .choice("pairing", [("similar", Pairing::Similar), ("random", Pairing::Random)])?,
-        },
+            recording: keys.choice(
+                "recording",
+                [("twin", Recording::Twin), ("earlier", Recording::Earlier)],
+            )?,
+        }),
         "tamaraw" => {
             let outgoing = keys.number("out", 0.5..=1_000.0)?.unwrap_or(40.0);
             let incoming = keys.number("in", 0.5..=1_000.0)?.unwrap_or(12.0);
