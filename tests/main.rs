@@ -20,3 +20,4 @@ mod support;
 mod transport;
 mod transport_figures;
 mod transport_link;
+mod trial;
