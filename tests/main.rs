@@ -21,3 +21,4 @@ mod support;
 mod transport;
 mod transport_figures;
 mod transport_link;
+mod trial;
