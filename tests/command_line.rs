@@ -126,9 +126,19 @@ fn keys_are_private_and_init_never_overwrites_one() {
     }
     let before = (sandbox.files("dir/keys"), sandbox.files("dir/tls"));
     sandbox.fails("init dir", "overwrite");
-    sandbox.fails(
-        "mirror dir --from https://localhost:1 --trust dir/trust.toml --once",
-        "overwrite",
-    );
+    sandbox
+        .fails("mirror dir --from https://localhost:1 --trust dir/trust.toml --once", "overwrite");
     assert!(before == (sandbox.files("dir/keys"), sandbox.files("dir/tls")));
+}
+
+#[test]
+fn completions_and_man_pages_know_the_commands() {
+    let sandbox = Sandbox::new();
+    let offered = sandbox.shell(
+        "source <(mockingbird completions bash); COMP_WORDS=(mockingbird pub) COMP_CWORD=1
+        _mockingbird mockingbird pub mockingbird; echo $COMPREPLY",
+    );
+    assert_eq!(offered, "publish\n");
+    sandbox.run("man pages");
+    assert_says(sandbox.text("pages/mockingbird-keys-rotate.1"), "identity");
 }

@@ -1,4 +1,4 @@
-//! The transport's processes, as tor and an announcer meet them. `tor/try.sh` uses the real tor.
+//! The transport's processes, as tor and an announcer meet them.
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
@@ -15,7 +15,7 @@ use mockingbird_transport::FRAME_BYTES;
 
 use crate::support::authority::{ALICE, SMALL, START};
 use crate::support::ends::{Ends, Managed, accept, listen, managed, noise, read_all};
-use crate::support::sandbox::{Process, Sandbox};
+use crate::support::sandbox::{PROGRAM, Process, Sandbox};
 use crate::support::{DAY, assert_says, eventually};
 
 const OPTIONS: &str = "--trust trust.toml --bundle bundle";
@@ -381,4 +381,12 @@ fn a_reader_that_stalls_or_leaves_ends_the_stream_and_the_bridge_serves_on() {
     }
     await_saying(&ends.sandbox, "client", "tor has read nothing for 15 s");
     assert_carries(ends.connect().each_ref());
+}
+
+#[test]
+fn curl_loads_pages_and_the_bundle_refreshes_through_a_private_tor_network() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/tor/try.sh");
+    let printed = Sandbox::new().shell(&format!("MOCKINGBIRD='{PROGRAM}' '{script}'"));
+    assert_says(&printed, "a megabyte intact");
+    assert_says(&printed, "refreshed to epoch 2");
 }

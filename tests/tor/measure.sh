@@ -133,7 +133,7 @@ cost() {
     record plain 10 1 9222
     kill "$plain_capture"
 
-    mkdir traces
+    mkdir traces visits
     for visit in plain/*; do
         in_units "$CELL" "$visit" > "traces/${visit#*/}"
     done
@@ -143,6 +143,10 @@ cost() {
     start_chromium molded-chromium 9223 "$MOLDED_SOCKS"
     capture "$BRIDGE_PORT"
     record live 3 3 9223
+    # The plain captures end at a second of silence, so these are also counted up to one.
+    for load in live/*; do
+        awk 'NR > 1 && $1 - last > 1 { exit } { last = $1; print }' "$load" > "visits/${load#*/}"
+    done
 
     for model in recorded causal; do
         echo "$model replay:" "$("$MOCKINGBIRD" defend --quiet traces --out "$model" --replay "$model" \
@@ -153,13 +157,15 @@ cost() {
         set == "traces" { cells++; next }
         { bytes[set] += $3 }
         END {
-            plain = bytes["plain"] / files["plain"]; live = bytes["live"] / files["live"]
+            plain = bytes["plain"] / files["plain"]; live = bytes["visits"] / files["visits"]
             before = time["plain.milliseconds"] / loads["plain.milliseconds"]
             after = time["live.milliseconds"] / loads["live.milliseconds"]
             printf "plain tor: %.0f kB and %.0f ms a load; live: %.0f kB and %.0f ms\n", plain / 1e3, before, live / 1e3, after
             printf "live: %.0f%% extra cells, %.0f%% extra bytes, %.0f%% extra time\n",
                 100 * (live / frame / (cells / files["traces"]) - 1), 100 * (live / plain - 1), 100 * (after / before - 1)
-        }' plain/* live/* traces/* plain.milliseconds live.milliseconds
+            printf "with restarts up to 3 s later: %.0f%% extra cells\n",
+                100 * (bytes["live"] / files["live"] / frame / (cells / files["traces"]) - 1)
+        }' plain/* live/* visits/* traces/* plain.milliseconds live.milliseconds
 }
 
 [ $# = 1 ] || cp -R "$2" "$directory"
