@@ -34,6 +34,8 @@ pub(crate) fn parse_pcap(bytes: &[u8]) -> Result<Content, Fault> {
         PcapTsResolution::MicroSecond => Duration::from_micros(1),
         PcapTsResolution::NanoSecond => Duration::from_nanos(1),
     };
+    // The high bits may give the length of a frame check sequence.
+    let link = DataLink::from(u32::from(header.datalink) & 0xffff);
     while !rest.is_empty() {
         // The checked parser refuses packets over the snap length, which some tools write.
         let packet;
@@ -42,7 +44,6 @@ pub(crate) fn parse_pcap(bytes: &[u8]) -> Result<Content, Fault> {
             other => other.map_err(|cause| connections.damaged(cause))?,
         };
         let time = Duration::from_secs(packet.ts_sec.into()) + tick * packet.ts_frac;
-        let link = header.datalink;
         connections.add(&Frame { link, time, length: packet.orig_len, data: &packet.data })?;
     }
     content(connections, rest)
@@ -52,6 +53,8 @@ pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
     let mut connections = Connections::default();
     let (mut rest, mut parser) =
         PcapNgParser::new(bytes).map_err(|cause| connections.damaged(cause))?;
+    // Each interface has a link type of its own, and only the Tor link's must be known.
+    let mut unknown_link = None;
     while !rest.is_empty() {
         let block;
         (rest, block) = match parser.next_block(rest) {
@@ -70,9 +73,13 @@ pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
         };
         let interface = (parser.interfaces().get(interface as usize))
             .ok_or_else(|| connections.damaged("its interface is not described"))?;
-        connections.add(&Frame { link: interface.linktype, time, length, data })?;
+        match connections.add(&Frame { link: interface.linktype, time, length, data }) {
+            Err(fault @ Fault::LinkType(_)) => unknown_link = Some(fault),
+            other => other?,
+        }
     }
-    content(connections, rest)
+    let content = content(connections, rest)?;
+    unknown_link.filter(|_| content.trace.is_empty()).map_or(Ok(content), Err)
 }
 
 /// Crawlers stop the capturing program by killing it, which leaves the last packet `unfinished`.

@@ -13,6 +13,7 @@ use crate::{Visit, npz, write_text};
 
 /// Why a set could not be written.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum WriteError {
     /// A file or folder could not be written.
     #[error("{0}: {1}")]
@@ -20,6 +21,9 @@ pub enum WriteError {
     /// The folder has files already, which would mix with the set.
     #[error("{0} is not empty; name a new folder")]
     NotEmpty(PathBuf),
+    /// The file exists, and its name is not that of an earlier conversion.
+    #[error("{0} exists, and is not named as an npz; name a new file")]
+    Exists(PathBuf),
 }
 
 /// Writes each visit in the text format to a new or empty `folder`, as `SITE-N` or as `N`.
@@ -46,6 +50,10 @@ pub fn write_folder(folder: &Path, visits: &[Visit]) -> Result<(), WriteError> {
 /// `X` has signed seconds, or ±1 if no visit has timing. `y` numbers the sites from zero, with the
 /// open world last. The arrays `site_names` and `visit_numbers` keep the original labels.
 pub fn write_npz(path: &Path, visits: &[Visit]) -> Result<(), WriteError> {
+    let holds_bytes = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    if holds_bytes && path.extension().is_none_or(|extension| extension != "npz") {
+        return Err(WriteError::Exists(path.to_owned()));
+    }
     File::create(path)
         .and_then(|file| npz::write(BufWriter::new(file), visits))
         .map_err(|cause| WriteError::Io(path.to_owned(), cause))

@@ -11,6 +11,7 @@ use crate::limits::{
 
 /// Why traces could not be read.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ReadError {
     /// The path that was given could not be opened.
     #[error("{0}: {1}")]

@@ -37,6 +37,7 @@ pub enum Format {
 
 /// Why a file gives no visit.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Reason {
     /// Its name ends in `.failed`.
     #[error("marked as a failed load")]

@@ -26,6 +26,7 @@ mod name;
 mod npz;
 mod report;
 mod survey;
+#[doc(hidden)]
 pub mod synthetic;
 mod text;
 mod timing;

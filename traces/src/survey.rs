@@ -66,23 +66,13 @@ impl Survey {
         &self.visits
     }
 
-    /// Gives up the visits.
-    pub fn into_visits(self) -> Vec<Visit> {
-        self.visits
-    }
-
     /// The files that give no visit, in order of name.
     pub fn left_out(&self) -> &[LeftOut] {
         &self.left_out
     }
 
-    /// Whether a file is broken or ambiguous, so that [`read`] would refuse the set.
-    pub fn any_broken(&self) -> bool {
-        self.left_out.iter().any(|file| matches!(file.reason, Reason::Broken(_)))
-    }
-
     /// How many visits came in each format.
-    pub fn formats(&self) -> &BTreeMap<Format, usize> {
+    pub(crate) fn formats(&self) -> &BTreeMap<Format, usize> {
         &self.formats
     }
 
@@ -115,6 +105,7 @@ impl Survey {
                         site,
                         number,
                         recorded,
+                        defended: content.format == Format::Defended,
                         trace: content.trace,
                     });
                 }

@@ -1,4 +1,4 @@
-//! Made-up page loads, for the demo and for tests. They say nothing of real protection.
+//! Made-up page loads, for tests. They say nothing of real protection.
 
 use mockingbird_schema::{Cell, Direction, Micros, Site, Trace, UnixTime};
 use rand::rngs::StdRng;
@@ -16,7 +16,7 @@ pub fn visits(sites: u64, count: u64, recorded: UnixTime) -> Vec<Visit> {
         .map(|(index, number)| {
             let host = format!("site{index}.example");
             let (name, site) = (format!("{host}-{number}"), host.parse::<Site>().ok());
-            Visit { name, site, number, recorded, trace: load(index, number) }
+            Visit { name, site, number, recorded, defended: false, trace: load(index, number) }
         })
         .collect();
     visits.sort_by(|a, b| (&a.site, a.number).cmp(&(&b.site, b.number)));
@@ -27,7 +27,7 @@ pub fn visits(sites: u64, count: u64, recorded: UnixTime) -> Vec<Visit> {
 pub fn open_world(count: u64, recorded: UnixTime) -> Vec<Visit> {
     let visit = |number: u64| {
         let trace = load(u64::MAX - number, 0);
-        Visit { name: number.to_string(), site: None, number, recorded, trace }
+        Visit { name: number.to_string(), site: None, number, recorded, defended: false, trace }
     };
     (0..count).map(visit).collect()
 }

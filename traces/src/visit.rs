@@ -15,6 +15,8 @@ pub struct Visit {
     pub number: u64,
     /// When the file was last written.
     pub recorded: UnixTime,
+    /// Whether the file marks cells as real or dummy, so that it is a defense's output.
+    pub defended: bool,
     /// The cells. In a set without timing, all are at time zero.
     pub trace: Trace,
 }

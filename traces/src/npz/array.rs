@@ -129,6 +129,12 @@ fn header_bytes(source: &mut impl Read) -> Result<Vec<u8>, Fault> {
     }
     bytes.resize(length, 0);
     source.read_exact(&mut bytes[12..])?;
+    // Python 2, which saved the field's older sets, wrote a shape as `(4L, 125L)`.
+    for at in 13..length {
+        if bytes[at] == b'L' && bytes[at - 1].is_ascii_digit() {
+            bytes[at] = b' ';
+        }
+    }
     let text = String::from_utf8_lossy(&bytes[10..]);
     if text.matches(['(', '[', '{']).count() > MOST_BRACKETS {
         return Err(Fault::ArrayHeader);

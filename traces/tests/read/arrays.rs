@@ -37,6 +37,7 @@ fn directions_read_in_any_order_of_axes() {
     for x in [
         small_integers("False", "3, 2", &[1, -1, 1, 1, -1, 0]),
         small_integers("False", "3, 2, 1", &[1, -1, 1, 1, -1, 0]),
+        small_integers("False", "3L, 2L", &[1, -1, 1, 1, -1, 0]),
         small_integers("True", "3, 2", &[1, 1, -1, -1, 1, 0]),
     ] {
         let visits = read_file(npz(x, &[4, 4, -1])).unwrap();
@@ -68,6 +69,14 @@ fn what_is_ambiguous_or_false_is_refused() {
 fn a_pickle_is_refused_with_the_way_out() {
     assert_refused(b"\x80\x04\x95\x00", "numpy.savez('set.npz'");
     assert_refused(npz(npy("|O", "False", "1,", *b"\x80\x04"), &[0]), "pickled objects");
+}
+
+#[test]
+fn a_conversion_spares_a_file_of_another_kind() {
+    let notes = tempfile::NamedTempFile::with_suffix(".txt").unwrap();
+    std::fs::write(&notes, "notes").unwrap();
+    assert!(write_npz(notes.path(), &[]).unwrap_err().to_string().contains("exists"));
+    assert_eq!(std::fs::read(&notes).unwrap(), b"notes");
 }
 
 #[test]

@@ -231,6 +231,25 @@ fn a_capture_that_is_not_one_clients_tor_link_is_refused() {
 }
 
 #[test]
+fn the_high_bits_of_a_link_type_are_flags() {
+    let packets = Connection::new(IPV4).carry(&page());
+    let flagged = DataLink::from(0x2400_0001);
+    let mut bytes = ethernet(&packets);
+    let header = pcap(flagged, WHOLE, &[]);
+    bytes[..header.len()].copy_from_slice(&header);
+    assert_eq!(trace_in(bytes), page());
+}
+
+#[test]
+fn only_the_tor_links_interface_needs_a_known_type() {
+    let packets = Connection::new(IPV4).carry(&page());
+    let [radio, wired] =
+        [DataLink::IEEE802_11, DataLink::ETHERNET].map(|link| pcapng(link, WHOLE, &packets));
+    assert_eq!(trace_in([&radio[..], &wired].concat()), page());
+    assert_refused(radio, "link type 105");
+}
+
+#[test]
 fn damaged_captures_never_panic() {
     let packets = Connection::new(IPV6).carry(&page()[..10]);
     assert_survives_damage(&pcap(DataLink::LINUX_SLL, 96, &packets));

@@ -63,7 +63,12 @@ fn a_survey_accounts_for_every_file_where_reading_stops() {
         ("copy of a.org-0", &page_text),
     ]);
     let survey = survey(set.path()).unwrap();
-    assert!(survey.any_broken());
+    assert!(
+        survey
+            .left_out()
+            .iter()
+            .any(|file| matches!(file.reason, mockingbird_traces::Reason::Broken(_)))
+    );
     let report = serde_json::to_value(&survey).unwrap();
     let counts = ["sites", "visits", "cells"].map(|key| report[key].as_u64().unwrap() as usize);
     assert_eq!(counts, [2, 3, page().len() + 3]);
