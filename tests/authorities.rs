@@ -47,7 +47,11 @@ fn a_second_authority_checks_and_cosigns() {
     assert!(sandbox.read("dir/public/v1/bundle") == sandbox.read("first"));
     sandbox.fails("release dir dir/pending.bundle", "needs 2");
     sandbox.run("cosign second dir/pending.bundle --trust dir/trust.toml --out cosigned");
+    sandbox.run("publish dir --traces traces");
     sandbox.run("release dir cosigned");
+    let server = sandbox.start("serve dir");
+    assert_says(&sandbox.status(&server)["problems"], "epoch 3 waits");
+    drop(server);
     assert_says(sandbox.run("verify dir/public/v1/bundle --trust dir/trust.toml"), "epoch 2");
 
     sandbox.fails("cosign second first --trust dir/trust.toml --out again", "rollback");
@@ -57,7 +61,7 @@ fn a_second_authority_checks_and_cosigns() {
     sandbox.fails("cosign dir first --trust dir/trust.toml --out again", "rollback");
 
     // One authority's revocation does not free the other to go back. Its own does.
-    sandbox.shell("rm -r dir/state dir/public; mockingbird keys revoke dir");
+    sandbox.shell("rm -r dir/state dir/public dir/pending.bundle; mockingbird keys revoke dir");
     sandbox.run("publish dir --traces traces");
     let cosign = "cosign second dir/pending.bundle --trust dir/trust.toml --out again";
     sandbox.fails(cosign, "rollback");

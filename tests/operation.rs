@@ -46,6 +46,23 @@ fn serve_republishes_and_keeps_the_last_good_bundle() {
 }
 
 #[test]
+fn traces_that_are_defended_or_have_lost_their_timing_do_not_go_live_unnoticed() {
+    let sandbox = Sandbox::published();
+    let bundle = "--bundle dir/public/v1/bundle --trust dir/trust.toml";
+    sandbox.run(&format!("defend traces {bundle} --out defended"));
+    sandbox.fails("publish dir --traces defended", "is defended output");
+
+    sandbox.shell(
+        "cd traces; mkdir ../untimed; for visit in *; do cut -f 2 $visit > ../untimed/$visit; done",
+    );
+    let defended = sandbox.run(&format!("defend untimed {bundle} --profile paper --out defended"));
+    assert_says(defended, "extra time 0%");
+    sandbox.fails("publish dir --traces untimed --unattended", "no timing");
+    assert_says(sandbox.run("publish dir --traces untimed"), "only the paper profile");
+    assert_says(&sandbox.status(&sandbox.start("serve dir"))["problems"], "no pace");
+}
+
+#[test]
 fn a_damaged_file_on_disk_is_never_served() {
     let sandbox = Sandbox::published();
     let (server, good) = (sandbox.start("serve dir"), sandbox.read("dir/public/v1/bundle"));
@@ -123,6 +140,12 @@ fn sites_come_and_go_while_flocks_keep_their_members_and_deltas_stay_small() {
         5 * delta::make(first.bytes(), a_tenth_new.bundle.bytes()).unwrap().len()
             <= first.bytes().len()
     );
+
+    let mut unattended = home.config().unwrap();
+    unattended.unattended = true;
+    let refused =
+        home.publish(&synthetic::visits(12, 10, now()), &unattended, now(), &|_, _, _| {});
+    assert_says(refused.unwrap_err(), "flocks would merge for good");
 
     let mut changed = synthetic::visits(57, 6, now());
     changed.retain(|visit| !visit.name.starts_with("site7."));

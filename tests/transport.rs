@@ -243,6 +243,10 @@ fn each_failure_to_start_gets_the_specs_message() {
     ] {
         let output = managed(&sandbox, "state", &variables, "").output().unwrap();
         let said = String::from_utf8(output.stdout).unwrap();
+        let (logged, said): (Vec<_>, Vec<_>) =
+            said.split_inclusive('\n').partition(|line| line.starts_with("LOG "));
+        assert_eq!(logged.len(), usize::from(expected.contains("ENV-ERROR")));
+        let said = said.concat();
         assert!(
             said.starts_with(expected) && output.status.code() == Some(1),
             "{variables}: {said}"

@@ -9,8 +9,8 @@ use mockingbird_client::{
 use mockingbird_collect::{CollectError, ListError};
 use mockingbird_lab::{AuditError, SpecError, TrialError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
-use mockingbird_server::{ComposeError, HomeError, ServeError};
-use mockingbird_traces::ReadError;
+use mockingbird_server::{ComposeError, HomeError, MirrorError, ServeError};
+use mockingbird_traces::{ReadError, WriteError};
 use mockingbird_transport::{AnnounceError, SetupError};
 
 const CHECK_TRACES: &str =
@@ -40,12 +40,23 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
         .or_else(|| cause.downcast_ref().map(for_fetch))
         .or_else(|| cause.downcast_ref().map(for_collect))
         .or_else(|| cause.is::<ListError>().then_some("Give one host name or URL on each line."))
+        .or_else(|| cause.downcast_ref().map(for_refresh))
+        .or_else(|| match cause.downcast_ref()? {
+            MirrorError::Refresh(error) => Some(for_refresh(error)),
+            MirrorError::Home(error) => Some(for_home(error)),
+            _ => None,
+        })
+        .or_else(|| matches!(cause.downcast_ref()?, WriteError::Io(..)).then_some(CHECK_DISK))
         .or_else(|| {
-            cause.downcast_ref().map(|error: &RefreshError| for_fetch(&error.failures[0].1))
+            let is_folder =
+                cause.downcast_ref::<std::io::Error>()?.kind() == ErrorKind::IsADirectory;
+            is_folder.then_some(
+                "Name a file. A directory's are DIR/public/v1/bundle and DIR/trust.toml.",
+            )
         })
         .or_else(|| match cause.downcast_ref()? {
             ServeError::Home(error) => Some(for_home(error)),
-            _ => Some("Choose another address with --listen or in mockingbird.toml."),
+            _ => Some("Choose another address with --listen or --admin, or in mockingbird.toml."),
         })
         .or_else(|| match cause.downcast_ref()? {
             AuditError::Plan(error) => Some(for_plan(error)),
@@ -80,13 +91,22 @@ fn for_home(error: &HomeError) -> &'static str {
         HomeError::NoRecord(..) => {
             "Restore state/ from a backup, or copy the latest bundle from a mirror to that path."
         }
-        HomeError::NotACosigner => {
+        HomeError::Host(_) => {
+            "Give --host a name such as directory.example, without a scheme or a port."
+        }
+        HomeError::Compose(ComposeError::Drastic(_)) => {
+            "Check the traces. If they are right, run `mockingbird publish DIR` by hand."
+        }
+        HomeError::Compose(ComposeError::Defended(_)) => {
+            "Keep the output of `defend` outside the traces."
+        }
+        HomeError::NotACosigner(_) => {
             "Give the trust file that lists every authority, and the publisher's latest bundle."
         }
         HomeError::Io(path, cause)
             if cause.kind() == ErrorKind::NotFound && path.ends_with("signing.key") =>
         {
-            "Run `mockingbird keys rotate DIR` to make one."
+            "Run `mockingbird keys rotate DIR` to make one. A mirror has none, and does not publish."
         }
         HomeError::Exists(_) => {
             "Choose a new folder. To replace a signing key, run `mockingbird keys rotate DIR`."
@@ -161,6 +181,10 @@ fn for_plan(error: &PlanError) -> &'static str {
     }
 }
 
+fn for_refresh(error: &RefreshError) -> &'static str {
+    for_fetch(&error.failures[0].1)
+}
+
 fn for_fetch(error: &FetchError) -> &'static str {
     match error {
         FetchError::Install(InstallError::Refused(error)) => for_bundle(error),
@@ -168,6 +192,8 @@ fn for_fetch(error: &FetchError) -> &'static str {
         FetchError::OnionWithoutTor | FetchError::Proxy(_) => {
             "Give the SOCKS port of a running tor, as in `--socks 127.0.0.1:9050`."
         }
+        FetchError::Http(_) => "Check whether the server speaks https:// or http://.",
+        FetchError::Status(404) => "Give the server's base URL, without /v1/bundle.",
         FetchError::Status(503) => "The directory has not published yet. Try again later.",
         _ => {
             "Check that the URL is the server's base and that the trust file is the server's, or try another mirror."

@@ -41,6 +41,9 @@ pub(crate) struct Publish {
     /// light, balanced or strong, in place of the level in mockingbird.toml
     #[arg(long)]
     level: Option<Level>,
+    /// Refuse traces that would lose the pace or most of the sites, as `serve` does
+    #[arg(long)]
+    unattended: bool,
 }
 
 impl Publish {
@@ -48,6 +51,7 @@ impl Publish {
         let home = Home::open(&self.dir)?;
         let mut config = home.config()?;
         config.level = self.level.unwrap_or(config.level);
+        config.unattended = self.unattended;
         let traces = self.traces.or(config.traces.take());
         let traces = traces.context("there are no traces to publish from\nGive --traces PATH, or set `traces` in mockingbird.toml.")?;
         let visits = crate::lab::read_traces(&traces, terminal)?;
@@ -62,6 +66,14 @@ impl Publish {
             Summary::of(&published.bundle),
             published.path.display()
         ))?;
+        if published.bundle.manifest().estimate.is_none() {
+            terminal.result("Without a pace, only the paper profile can plan from it. The default, flock, needs traces with timing.")?;
+        }
+        if published.selection.sites < SMALLEST_FLOCK {
+            terminal.result(format_args!(
+                "So few sites will do for a trial. For real use, list at least {SMALLEST_FLOCK}."
+            ))?;
+        }
         for flock in published.merged {
             terminal.result(format_args!("Flock {flock} fell below {SMALLEST_FLOCK} sites, and has merged with another for good."))?;
         }

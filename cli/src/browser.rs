@@ -34,7 +34,7 @@ pub(crate) struct Browse {
     #[arg(long, value_name = "DIR")]
     profile: PathBuf,
     /// Tor's SOCKS port
-    #[arg(long, value_name = "ADDR", default_value = TOR_SOCKS)]
+    #[arg(long, value_name = "ADDR", value_parser = crate::bundles::address, default_value = TOR_SOCKS)]
     socks: SocketAddr,
     /// The browser's program
     #[arg(long, value_name = "PROGRAM", default_value = "chromium")]

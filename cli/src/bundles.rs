@@ -1,14 +1,12 @@
 //! Fetching, verifying and inspecting bundles.
 
-use std::fs::File;
-use std::io::Read;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use mockingbird_client::{Bundle, Directory, Fetcher, Installed, Refreshed};
-use mockingbird_schema::{LARGEST_BUNDLE, Trust};
+use mockingbird_client::{Bundle, Directory, Fetcher, Installed, Refreshed, read_bounded};
+use mockingbird_schema::Trust;
 use mockingbird_server::{Contents, Summary};
 use serde::Serialize;
 
@@ -23,7 +21,7 @@ pub(crate) struct TrustFile {
 
 impl TrustFile {
     pub(crate) fn read(&self) -> Result<Trust> {
-        let read = || anyhow::Ok(String::from_utf8(read_bundle(&self.trust)?)?.parse()?);
+        let read = || anyhow::Ok(String::from_utf8_lossy(&read_bounded(&self.trust)?).parse()?);
         read().with_context(|| format!("trust file {}", self.trust.display()))
     }
 
@@ -33,18 +31,18 @@ impl TrustFile {
     }
 }
 
-/// Reads one byte past the limit at most, so that an endless file is refused as too large.
 pub(crate) fn read_bundle(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = File::open(path)
-        .and_then(|file| file.take(LARGEST_BUNDLE as u64 + 1).read_to_end(&mut bytes));
-    read.map(|_| bytes).with_context(|| path.display().to_string())
+    read_bounded(path).with_context(|| path.display().to_string())
+}
+
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "give an IP address and a port, as in 127.0.0.1:8443 or [::]:443")
 }
 
 #[derive(Args)]
 pub(crate) struct Route {
     /// Connect only through this SOCKS5 port, such as tor's 127.0.0.1:9050
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
     socks: Option<SocketAddr>,
 }
 
@@ -72,7 +70,7 @@ impl Fetch {
     #[tokio::main(flavor = "current_thread")]
     pub(crate) async fn run(self, terminal: &Terminal) -> Result<()> {
         let directory = Directory::open(self.trust.read()?, self.cache)?;
-        let Refreshed { installed, epoch, downloaded } =
+        let Refreshed { installed, epoch, downloaded, .. } =
             directory.refresh(&self.route.to(&self.url)?).await?;
         let outcome =
             if installed == Installed::New { "Verified and cached" } else { "Already had" };

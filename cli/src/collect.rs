@@ -56,7 +56,7 @@ impl Collect {
             return pages
                 .try_for_each(|(site, page)| terminal.result(format_args!("{site}\t{page}")));
         }
-        let Summary { recorded, failed, abandoned } = self.until_stopped(sites, terminal)?;
+        let Summary { recorded, failed, abandoned, .. } = self.until_stopped(sites, terminal)?;
         let out = self.out.display();
         terminal
             .result(format_args!("Added {recorded} good visits and {failed} failed to {out}."))?;

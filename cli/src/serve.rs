@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::Args;
 use mockingbird_server::{Home, Server, Upkeep};
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,10 +17,10 @@ pub(crate) struct Serve {
     /// The directory's folder
     dir: PathBuf,
     /// The public address, in place of the one in mockingbird.toml
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = crate::bundles::address)]
     listen: Option<SocketAddr>,
     /// The address for /health and /metrics, in place of the one in mockingbird.toml
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = crate::bundles::address)]
     admin: Option<SocketAddr>,
     /// Serve plain HTTP, behind an onion service or a proxy
     #[arg(long)]
@@ -97,7 +97,7 @@ impl Mirror {
         if !self.once {
             return self.serve.until_stopped(home, Upkeep::Mirror(mirror), terminal).await;
         }
-        let epoch = mirror.sync().await.map_err(|cause| anyhow!(cause))?;
+        let epoch = mirror.sync().await?;
         terminal
             .result(format_args!("Epoch {epoch} is in {}", home.root().join("public").display()))
     }

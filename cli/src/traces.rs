@@ -41,8 +41,11 @@ impl Traces {
             "{}\nGive a path that holds traces.",
             ReadError::Empty(self.path)
         );
-        self.to_text.map(|folder| write_folder(&folder, survey.visits())).transpose()?;
-        self.to_npz.map(|file| write_npz(&file, survey.visits())).transpose()?;
+        self.to_text.iter().try_for_each(|folder| write_folder(folder, survey.visits()))?;
+        self.to_npz.iter().try_for_each(|file| write_npz(file, survey.visits()))?;
+        for written in self.to_text.iter().chain(&self.to_npz) {
+            terminal.note(format_args!("wrote {}", written.display()));
+        }
         printed
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Transport {
     #[arg(long, value_name = "URL")]
     mirror: Vec<String>,
     /// Tor's SOCKS port, for refreshes
-    #[arg(long, value_name = "ADDR", default_value = TOR_SOCKS)]
+    #[arg(long, value_name = "ADDR", value_parser = crate::bundles::address, default_value = TOR_SOCKS)]
     socks: SocketAddr,
     /// While there is no usable bundle, ask a mirror without Tor. That shows it your address
     #[arg(long, requires = "mirror")]

@@ -1,5 +1,6 @@
 //! A verified bundle with its detector loaded.
 
+use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +14,9 @@ use crate::walk::Space;
 const ANSWER_TOLERANCE: f32 = 1e-3;
 
 /// A bundle that is ready to plan from. Clones are cheap, and threads can share them.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Bundle(Arc<Loaded>);
 
-#[derive(Debug)]
 struct Loaded {
     verified: Verified,
     bytes: Vec<u8>,
@@ -116,6 +116,12 @@ impl Bundle {
             }
         }
         Ok(bundle)
+    }
+}
+
+impl fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Bundle(epoch {}, {})", self.manifest().epoch, self.digest())
     }
 }
 

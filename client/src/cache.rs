@@ -2,14 +2,14 @@
 //!
 //! Each file is replaced by a rename, so readers need no lock. Writers hold one.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 
-use mockingbird_schema::{Digest, History, LARGEST_BUNDLE};
+use mockingbird_schema::{Digest, History};
 
 use crate::FlockSecret;
-use crate::files::{Access, replace_file};
+use crate::files::{Access, lock_file, read_bounded, replace_file};
 
 const BUNDLE: &str = "bundle";
 const HISTORY: &str = "history";
@@ -58,18 +58,14 @@ impl Cache {
 
     pub(crate) fn lock(&self) -> Result<Locked<'_>, CacheError> {
         let path = self.folder.join("lock");
-        let lock = fs::create_dir_all(&self.folder).and_then(|()| File::create(&path));
-        let lock = lock.and_then(|file| file.lock().map(|()| file));
+        let lock = lock_file(&path);
         Ok(Locked { cache: self, _lock: lock.map_err(|cause| CacheError { path, cause })? })
     }
 
     fn read(&self, name: &str) -> Result<Option<Vec<u8>>, CacheError> {
         let path = self.folder.join(name);
-        let mut bytes = Vec::new();
-        match File::open(&path)
-            .and_then(|file| file.take(LARGEST_BUNDLE as u64 + 1).read_to_end(&mut bytes))
-        {
-            Ok(_) => Ok(Some(bytes)),
+        match read_bounded(&path) {
+            Ok(bytes) => Ok(Some(bytes)),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(cause) => Err(CacheError { path, cause }),
         }

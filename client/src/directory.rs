@@ -42,6 +42,7 @@ pub enum Installed {
 
 /// Why a bundle was not installed. The directory goes on with the one that it had.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum InstallError {
     /// The fault is the bundle's, or the clock's. Another mirror may have a good one.
     #[error(transparent)]

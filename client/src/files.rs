@@ -1,8 +1,10 @@
-//! Crash-safe writing, which the cache and the directory server share.
+//! Bounded reading, locking and crash-safe writing, which the cache shares with the other crates.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
+
+use mockingbird_schema::LARGEST_BUNDLE;
 
 /// Who may read a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +13,20 @@ pub enum Access {
     Owner,
     /// Anyone.
     Public,
+}
+
+/// Reads one byte past the largest bundle at most, so that an endless file is refused as too large.
+pub fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_BUNDLE as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Waits for the lock at `path`, which is held until the file is dropped or the process dies.
+pub fn lock_file(path: &Path) -> io::Result<File> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let file = File::create(path)?;
+    file.lock().map(|()| file)
 }
 
 /// Replaces a file so that a crash or a full disk leaves the old bytes or the new, and no mix.

@@ -45,8 +45,11 @@ pub use bundle::{Bundle, LoadError};
 pub use cache::CacheError;
 pub use directory::{Clock, Directory, InstallError, Installed};
 #[doc(hidden)]
-pub use files::{Access, replace_file};
-pub use mockingbird_schema::{BundleError, Bursts, Micros, Site, Trust, UnixTime};
+pub use files::{Access, lock_file, read_bounded, replace_file};
+pub use mockingbird_schema::{
+    BundleError, Bursts, Epoch, FlockId, Micros, Site, SiteError, Trust, TrustError, UnixTime,
+    Validity,
+};
 pub use molder::{
     BridgeMolder, Choice, ClientMolder, Decision, Ending, Frame, Order, OrderError, QueueFull,
     Report, Run,
@@ -54,6 +57,9 @@ pub use molder::{
 #[cfg(feature = "net")]
 pub use net::{FetchError, Fetcher, RefreshError, Refreshed};
 pub use plan::{Duplex, FlockSecret, PlanError, PlanOptions, Profile, Subject, Targets};
+/// The version whose random sources [`Bundle::plan`] and [`RefreshPolicy`] take.
+pub use rand;
 pub use refresh_policy::RefreshPolicy;
 pub use schedule::Schedule;
+#[doc(hidden)]
 pub use walk::{Walk, Walker};

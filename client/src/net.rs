@@ -19,6 +19,7 @@ const LONGEST_NAP: Duration = Duration::from_secs(60);
 
 /// What a refresh got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Refreshed {
     /// Whether the bundle is new.
     pub installed: Installed,

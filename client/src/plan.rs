@@ -11,6 +11,7 @@ use crate::{Bundle, LoadError, Walk, Walker};
 
 /// What a schedule is for.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Subject<'a> {
     /// A visit to a site. The secret picks the flock if the site is not listed.
     Site(&'a Site, &'a FlockSecret),
@@ -148,6 +149,7 @@ impl Bundle {
     }
 
     /// The walk alone, with the detector left to the caller.
+    #[doc(hidden)]
     pub fn walker(&self, options: PlanOptions) -> Result<Walker<'_>, PlanError> {
         if options.targets == Targets::OpenWorld && self.references().open_world.is_empty() {
             return Err(PlanError::NoOpenWorld);

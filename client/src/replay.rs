@@ -256,8 +256,11 @@ pub struct Tally {
 impl Tally {
     /// Extra cells and extra time.
     pub fn cost(self) -> Cost {
-        let extra =
-            |after: u64, before: u64| (after.max(1) as f64 / before.max(1) as f64 - 1.0) as f32;
+        // Traces without timing have no time to add to.
+        let extra = |after: u64, before: u64| match before {
+            0 => 0.0,
+            _ => (after as f64 / before as f64 - 1.0) as f32,
+        };
         Cost {
             extra_cells: extra(self.frames, self.real_cells),
             extra_time: extra(self.defended_time.0, self.recorded_time.0),

@@ -59,6 +59,7 @@ pub struct Progress<'a> {
 
 /// What a run did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Summary {
     /// Good visits that it wrote.
     pub recorded: usize,

@@ -17,6 +17,7 @@ pub struct SiteList(pub(crate) Vec<(Site, Vec<Url>)>);
 
 /// Why a list cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum ListError {
     /// A line names no page.
     #[error("line {line}: {text:?} {cause}")]

@@ -21,6 +21,7 @@ const DOUBT: f32 = 1e-3;
 /// A way to name the site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Attacker {
     /// Finds the bundle's reference that fits beneath the bursts.
     Lookup,

@@ -13,6 +13,7 @@ use crate::even::EvenSchedules;
 
 /// What is done to a visit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Defense {
     /// Nothing: the control.
     None,
@@ -32,6 +33,7 @@ impl Defense {
 
 /// Where a molded visit's schedule comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Shaping {
     /// The bundle, as for a client.
     Profile(Profile),

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use mockingbird_client::replay::Tally;
 use mockingbird_client::{Bundle, FlockSecret, LoadError, PlanError};
 use mockingbird_models::{DetectorError, TrainError};
-use mockingbird_schema::{Cost, Trace, TrustError};
+use mockingbird_schema::{Cost, Trace};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
 use rayon::prelude::*;
@@ -74,6 +74,7 @@ pub struct Trial {
 
 /// What one attacker achieves.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Accuracy {
     /// The site is among its first one, two and so on up to ten guesses.
     pub top: [f32; GUESSES],
@@ -111,9 +112,6 @@ pub enum TrialError {
     /// A client would refuse the bundle with the trial's changes.
     #[error("the bundle, as changed for this trial, is refused: {0}")]
     Variant(#[from] LoadError),
-    /// The changed bundle's key is refused.
-    #[error(transparent)]
-    Trust(#[from] TrustError),
     /// The trial's own detector did not train.
     #[error(transparent)]
     Train(#[from] TrainError),

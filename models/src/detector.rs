@@ -21,6 +21,7 @@ pub struct Detector {
 
 /// Why a detector cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum DetectorError {
     /// The file is past the size limit.
     #[error("the detector has {0} bytes, and the limit is {LARGEST_FILE}")]

@@ -1,8 +1,7 @@
 //! A random forest: the attacker behind every estimate of exposure.
 //!
 //! The trees are extremely randomized (Geurts, Ernst and Wehenkel, 2006): each split is the best
-//! of a few random ones. That needs no sorting, which lets the search for a pace retrain an
-//! attacker hundreds of times.
+//! of a few random ones. That needs no sorting, so they train quickly.
 
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{Endorsement, take};
-use crate::{BundleError, Digest, Manifest, References, Signer, codec};
+use crate::{BundleError, Digest, Grant, Manifest, References, SecretKey, Signer, Trust, codec};
 
 const MAGIC: [u8; 8] = *b"MOCKBIRD";
 const VERSION: u16 = 1;
@@ -37,6 +37,15 @@ impl Draft {
             sections: &[&references[..], &self.detector].concat(),
         };
         Ok(envelope.to_bytes())
+    }
+
+    /// The bytes under a key that is no secret, and a trust file for that key. Only a verified
+    /// bundle can be walked, and this is how a draft is tried within one process.
+    pub fn sign_for_trial(&self) -> Result<(Vec<u8>, Trust), BundleError> {
+        let (key, expires) = (SecretKey::from_seed(&[1; 32]), self.manifest.validity.valid_until);
+        let grant = Grant { signing_key: key.public(), serial: 0, revoked_below: 0, expires };
+        let trust = Trust::only(&key);
+        Ok((self.sign(&Signer { certificate: key.certify(grant), key })?, trust))
     }
 }
 

@@ -17,6 +17,7 @@ pub struct PublicKey(#[serde(with = "hex")] pub [u8; 32]);
 
 /// Why a key or signature is no good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum KeyError {
     /// The bytes are no point on the curve.
     #[error("the key is not an Ed25519 key")]

@@ -25,6 +25,7 @@ pub struct Site(String);
 
 /// Why a text names no site. It leaves the text out, so that logging it reveals no visit.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum SiteError {
     /// The text is no URL or host name.
     #[error("not a host name or URL: {0}")]

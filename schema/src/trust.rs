@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use crate::envelope::MOST_SIGNATURES;
-use crate::{Digest, KeyError, PublicKey};
+use crate::{Digest, KeyError, PublicKey, SecretKey};
 
 /// The authorities that a client trusts, and how many of them must sign a bundle.
 ///
@@ -26,10 +26,16 @@ struct TrustFile {
 
 /// Why a trust file cannot be used.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum TrustError {
-    /// It is not the TOML that is expected. The message names the line.
-    #[error("{0}")]
-    Syntax(#[from] toml::de::Error),
+    /// It is not the TOML that is expected. The line is not quoted: the file may be a key's.
+    #[error("line {line}: {cause}")]
+    Syntax {
+        /// Counted from one.
+        line: usize,
+        /// What is wrong there.
+        cause: String,
+    },
     /// No bundle could meet the threshold, or every bundle would.
     #[error("the threshold is {threshold}, but it must be from 1 to {most}")]
     Threshold {
@@ -79,6 +85,14 @@ impl Trust {
         &self.0.tls_pins
     }
 
+    pub(crate) fn only(authority: &SecretKey) -> Self {
+        Self(TrustFile {
+            threshold: 1,
+            authorities: vec![authority.public()],
+            tls_pins: Vec::new(),
+        })
+    }
+
     fn checked(file: TrustFile) -> Result<Self, TrustError> {
         let mut seen = BTreeSet::new();
         for &authority in &file.authorities {
@@ -99,7 +113,11 @@ impl FromStr for Trust {
     type Err = TrustError;
 
     fn from_str(text: &str) -> Result<Self, TrustError> {
-        Self::checked(toml::from_str(text)?)
+        Self::checked(toml::from_str(text).map_err(|error| {
+            let before = text.bytes().take(error.span().unwrap_or_default().start);
+            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            TrustError::Syntax { line, cause: error.message().to_owned() }
+        })?)
     }
 }
 
@@ -126,7 +144,6 @@ impl fmt::Display for Trust {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::SecretKey;
 
     fn key(seed: u8) -> PublicKey {
         SecretKey::from_seed(&[seed; 32]).public()
@@ -157,8 +174,10 @@ mod tests {
     }
 
     #[test]
-    fn an_error_names_its_line() {
+    fn an_error_names_its_line_and_does_not_quote_it() {
         let error = "threshold = 1\nauthorities = [\"abc\"]".parse::<Trust>().unwrap_err();
         assert!(error.to_string().contains("line 2"), "{error}");
+        let error = "# A key\nsecret = \"809b\"".parse::<Trust>().unwrap_err().to_string();
+        assert!(error.contains("line 2: unknown field `secret`") && !error.contains("809b"));
     }
 }

@@ -138,8 +138,9 @@ impl Latest<'_> {
             .map_err(|cause| BundleError::Malformed("references", cause))?;
         bounds::check(&self.signed.manifest, &references).map_err(BundleError::OutOfBounds)?;
         let history = self.history.advance(&self.signed, &references)?;
-        let Signed { manifest, certificates, endorsements, .. } = self.signed;
+        let Signed { manifest, certificates, endorsements, trust, .. } = self.signed;
         let canonical = certificates.len() == endorsements
+            && endorsements == trust.authorities().len()
             && certificates.is_sorted_by_key(|certificate| certificate.identity);
         let detector = detector.to_vec();
         Ok(Verified { manifest, references, detector, certificates, canonical, history })
@@ -178,8 +179,8 @@ impl Verified {
         &self.certificates
     }
 
-    /// Whether every signature counts, and they are in order. If not, a mirror may have added or
-    /// moved one to mark this copy, and its digest could tell this client from all others.
+    /// Whether it has every trusted authority's signature, in order, and no other. If not, a mirror
+    /// may have chosen them to mark this copy, and its digest could tell this client from others.
     pub fn is_canonical(&self) -> bool {
         self.canonical
     }

@@ -8,16 +8,13 @@ mod select;
 
 use mockingbird_client::{Bundle, LoadError, PlanError};
 use mockingbird_models::{DetectorError, TrainError};
-use mockingbird_schema::{
-    Draft, Flock, Manifest, References, SecretKey, Trust, UnixTime, Validity, WalkRules,
-};
+use mockingbird_schema::{Draft, Flock, Manifest, References, UnixTime, Validity, WalkRules};
 use mockingbird_traces::Visit;
 
 pub use self::ledger::Ledger;
 pub(crate) use self::select::FEWEST_VISITS;
 pub use self::select::Selection;
-use crate::keys::certify;
-use crate::{Config, Rotation};
+use crate::Config;
 
 /// Hears of long work: its name, the steps done, and the steps in all.
 pub type Progress<'a> = &'a (dyn Fn(&str, usize, usize) + Sync);
@@ -45,6 +42,12 @@ pub enum ComposeError {
     /// The paces would be fitted to part of the sites.
     #[error("visit {0} has no timing, and others have; keep the two kinds apart")]
     MixedTiming(String),
+    /// A defense's output would pass for the site's own traffic.
+    #[error("visit {0} is defended output, and no recording of its site")]
+    Defended(String),
+    /// The change is too large to make while nobody watches.
+    #[error("the traces are not published unattended: {0}")]
+    Drastic(&'static str),
     /// The epoch cannot grow.
     #[error("the epoch is at its highest value")]
     LastEpoch,
@@ -108,6 +111,12 @@ pub fn compose(
         detector: Vec::new(),
     };
 
+    let watched = previous.filter(|_| config.unattended);
+    if let Some(cause) = watched.and_then(|previous| drastic_change(previous, &draft, chosen.timed))
+    {
+        return Err(ComposeError::Drastic(cause));
+    }
+
     let reusable = previous
         .filter(|previous| is_alike(previous, &draft, chosen.timed) && ledger.still_fits(previous));
     if let Some(previous) = reusable {
@@ -121,7 +130,9 @@ pub fn compose(
     }
     draft.manifest.known_answers = detector::known_answers(&draft)?;
     if reusable.is_none() && chosen.timed {
-        let (paces, estimate) = fit::fit(&load_unsigned(&draft)?, &chosen.sites, progress)?;
+        let (bytes, trust) = draft.sign_for_trial().map_err(LoadError::from)?;
+        let (paces, estimate) =
+            fit::fit(&Bundle::load(&bytes, &trust, now)?, &chosen.sites, progress)?;
         draft
             .manifest
             .flocks
@@ -146,14 +157,15 @@ fn is_alike(previous: &Bundle, draft: &Draft, timed: bool) -> bool {
         && (manifest.level, manifest.estimate.is_some()) == (draft.manifest.level, timed)
 }
 
-/// Only a verified bundle can be walked, so a key made for the moment signs the draft.
-fn load_unsigned(draft: &Draft) -> Result<Bundle, ComposeError> {
-    let (identity, now) = (SecretKey::from_seed(&[1; 32]), draft.manifest.validity.valid_after);
-    let bytes =
-        draft.sign(&certify(&identity, &[], Rotation::Routine, now)).map_err(LoadError::from)?;
-    let trust =
-        Trust::new(1, vec![identity.public()]).map_err(|_| ComposeError::Pace("a bad key"))?;
-    Ok(Bundle::load(&bytes, &trust, now)?)
+/// What a half-copied or wrong folder would do to every client, and so is left to a person.
+fn drastic_change(previous: &Bundle, draft: &Draft, timed: bool) -> Option<&'static str> {
+    let manifest = previous.manifest();
+    if manifest.estimate.is_some() && !timed {
+        return Some("they have no timing, so default clients could no longer plan");
+    }
+    let shrinks = 2 * draft.references.listings.len() < previous.references().listings.len();
+    let merges = draft.manifest.flocks.len() < manifest.flocks.len();
+    (shrinks && merges).then_some("over half the sites are missing, so flocks would merge for good")
 }
 
 /// The middle value, or the default if there is none.

@@ -21,6 +21,9 @@ pub enum HomeError {
     /// A mirror would replace an authority's trust file and bundles.
     #[error("{0} belongs to an authority, and a mirror would overwrite its files")]
     NotAMirror(PathBuf),
+    /// A name for the TLS certificate is no host name or address.
+    #[error("{0} is not a host name or an IP address")]
+    Host(String),
     /// A file could not be read or written.
     #[error("{0}: {1}")]
     Io(PathBuf, io::Error),
@@ -42,10 +45,8 @@ pub enum HomeError {
     #[error("state/ledger.json is missing, and {0} cannot give the last epoch and flocks: {1}")]
     NoRecord(PathBuf, LoadError),
     /// The bundle would not gain a second signature that counts.
-    #[error(
-        "co-signing needs a trust file that lists this authority, and another's unrevoked signature"
-    )]
-    NotACosigner,
+    #[error("the bundle cannot be co-signed here: {0}")]
+    NotACosigner(&'static str),
     /// The traces give no bundle.
     #[error(transparent)]
     Compose(#[from] ComposeError),

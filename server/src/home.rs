@@ -6,10 +6,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use mockingbird_client::{Access, replace_file};
+use mockingbird_client::{Access, lock_file, replace_file};
 use mockingbird_schema::{Digest, Trust};
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -85,8 +85,7 @@ impl Home {
 
     pub(crate) fn lock(&self) -> Result<Locked<'_>, HomeError> {
         let path = self.path("state/lock");
-        let lock = fs::create_dir_all(self.path("state")).and_then(|()| File::create(&path));
-        let lock = lock.and_then(|file| file.lock().map(|()| file));
+        let lock = lock_file(&path);
         Ok(Locked { home: self, _lock: lock.map_err(|cause| HomeError::Io(path, cause))? })
     }
 
@@ -153,6 +152,9 @@ impl Locked<'_> {
     /// Writes the trust file, and the TLS files and the configuration where they are missing.
     pub(crate) fn furnish(&self, trust: Trust, hosts: &[String]) -> Result<(), HomeError> {
         let home = self.home;
+        if let Some(host) = hosts.iter().find(|host| ServerName::try_from(host.as_str()).is_err()) {
+            return Err(HomeError::Host(host.clone()));
+        }
         if !home.path(TLS_KEY).exists() && !home.path(TLS_CERTIFICATE).exists() {
             let local = ["localhost", "127.0.0.1", "::1"].map(String::from);
             let tls = rcgen::generate_simple_self_signed([hosts, &local].concat())

@@ -132,12 +132,7 @@ impl Locked<'_> {
 
 /// Makes and certifies a signing key. Its serial is the time, so that it passes every earlier one
 /// even if a thief has replaced the file that held the last.
-pub(crate) fn certify(
-    identity: &SecretKey,
-    earlier: &[Grant],
-    rotation: Rotation,
-    now: UnixTime,
-) -> Signer {
+fn certify(identity: &SecretKey, earlier: &[Grant], rotation: Rotation, now: UnixTime) -> Signer {
     let key = SecretKey::from_seed(&rand::random());
     let after_earlier = earlier.iter().map(|grant| grant.serial.saturating_add(1));
     let serial = after_earlier.fold(u32::try_from(now.0).unwrap_or(0), u32::max);

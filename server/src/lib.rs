@@ -1,8 +1,7 @@
 //! Mockingbird's directory server, for relay operators and the `mockingbird` command.
 //!
 //! Start from [`Home`], a directory's folder: [`Home::init`] makes one, [`Home::publish`] turns
-//! traces into a signed bundle there, and [`Server`] serves it. [`compose()`] is the part of
-//! publishing that does no I/O.
+//! traces into a signed bundle there, and [`Server`] serves it.
 
 mod catalog;
 mod compose;
@@ -16,11 +15,13 @@ mod serve;
 mod status;
 
 pub use catalog::Contents;
-pub use compose::{ComposeError, Composed, Ledger, Progress, Selection, compose};
+pub use compose::{ComposeError, Progress, Selection};
+#[doc(hidden)]
+pub use compose::{Composed, Ledger, compose};
 pub use config::{Config, ConfigError};
 pub use error::HomeError;
 pub use home::Home;
 pub use keys::Rotation;
 pub use publish::Published;
-pub use serve::{Mirror, ServeError, Server, Upkeep};
+pub use serve::{Mirror, MirrorError, ServeError, Server, Upkeep};
 pub use status::Summary;

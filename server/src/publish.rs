@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use mockingbird_client::{Access, Bundle, LoadError};
 use mockingbird_schema::{
-    Certificate, FlockId, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime, cosign,
+    BundleError, Certificate, Epoch, FlockId, Grant, History, PublicKey, Signed, Signer, Trust,
+    UnixTime, cosign,
 };
 use mockingbird_traces::Visit;
 
@@ -20,6 +21,7 @@ pub(crate) const PENDING_BUNDLE: &str = "pending.bundle";
 
 /// What [`Home::publish`] made.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Published {
     /// The bundle.
     pub bundle: Bundle,
@@ -100,12 +102,17 @@ impl Home {
     pub fn cosign(&self, bytes: &[u8], trust: &Trust, now: UnixTime) -> Result<Vec<u8>, HomeError> {
         let locked = self.lock()?;
         let (signer, any_one) = (self.signer()?, self.any_one_of(trust)?);
-        let valid_until = Signed::verify(bytes, &any_one)
-            .map_err(LoadError::from)?
-            .manifest()
-            .validity
-            .valid_until;
         let own = signer.certificate;
+        let signed = Signed::verify(bytes, &any_one).map_err(|cause| match cause {
+            BundleError::Untrusted { .. } => {
+                HomeError::NotACosigner("the bundle's signer is not in the trust file")
+            }
+            _ => LoadError::from(cause).into(),
+        })?;
+        if !trust.authorities().contains(&own.identity) {
+            return Err(HomeError::NotACosigner("this authority is not in the trust file"));
+        }
+        let valid_until = signed.manifest().validity.valid_until;
         if own.grant.expires < valid_until {
             return Err(HomeError::SigningKeyExpires(own.grant.expires));
         }
@@ -114,7 +121,9 @@ impl Home {
         let cosigned = cosign(bytes, &signer).map_err(LoadError::from)?;
         let bundle = Bundle::load_after(&self.read_state(SIGNED)?, &cosigned, &any_one, now)?;
         if bundle.certificates().len() < 2 || !bundle.certificates().contains(&own) {
-            return Err(HomeError::NotACosigner);
+            return Err(HomeError::NotACosigner(
+                "it lacks another's signature, or one of the two keys is revoked",
+            ));
         }
         locked.write_state(SIGNED, rehearse(bundle, now)?.history())?;
         Ok(cosigned)
@@ -131,6 +140,13 @@ impl Home {
                 && validity.check(now, Duration::ZERO).is_ok()
                 && signed.certificates().contains(&certificate)
         }))
+    }
+
+    /// The epoch of the bundle that waits for more signatures, if there is one.
+    pub(crate) fn pending_epoch(&self) -> Result<Option<Epoch>, HomeError> {
+        let Some(bytes) = self.read(PENDING_BUNDLE)? else { return Ok(None) };
+        let any_one = self.any_one_of(&self.trust()?)?;
+        Ok(Signed::verify(&bytes, &any_one).ok().map(|signed| signed.manifest().epoch))
     }
 
     /// What `identity` granted to the keys that signed the pending and the live bundle.

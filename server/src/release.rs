@@ -73,6 +73,10 @@ impl Locked<'_> {
         let mut old = [ARCHIVE, DELTAS].map(|folder| home.published_in(folder)).concat();
         old.retain(|name| files.iter().all(|file| file.path != *name));
         old.iter().try_for_each(|name| self.remove(&format!("public/{name}")))?;
+        // A later bundle may have been published while this one was being co-signed.
+        if home.pending_epoch()?.is_some_and(|pending| pending > bundle.manifest().epoch) {
+            return Ok(());
+        }
         self.remove(PENDING_BUNDLE)
     }
 }

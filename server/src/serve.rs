@@ -14,7 +14,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use self::connections::Door;
 use self::state::State;
-pub use self::upkeep::{Mirror, Upkeep};
+pub use self::upkeep::{Mirror, MirrorError, Upkeep};
 use crate::{Config, Home, HomeError};
 
 /// A directory's server, bound and ready to run.

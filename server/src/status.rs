@@ -187,6 +187,9 @@ impl Status {
             Some(bundle) if bundle.first_expiry() < bundle.valid_until.0 + KEY_WARNING => {
                 problems.push(format!("a signing key expires at {}", bundle.first_expiry()));
             }
+            Some(bundle) if bundle.estimate.is_none() => {
+                problems.push("the bundle has no pace, so default clients cannot plan".into());
+            }
             Some(_) => {}
         }
         if let Some(age) = age.filter(|&age| age > max_age) {

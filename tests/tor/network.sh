@@ -63,7 +63,7 @@ export TOR_FOLDER
 mount -t tmpfs -o mode=700 scratch "$TOR_FOLDER"
 trap 'umount --lazy "$TOR_FOLDER" && rmdir "$TOR_FOLDER"' EXIT
 trap 'exit 130' INT TERM
-unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
+unset {http,https,all,no}_proxy {HTTP,HTTPS,ALL,NO}_PROXY
 
 make_links() {
     ip link set lo up

@@ -1,7 +1,7 @@
 //! Mockingbird as a Tor pluggable transport, by version 1 of Tor's pt-spec.
 //!
 //! [`run`] is the whole managed process, client or bridge, and [`Announcer`] tells a running client
-//! of visits. Both are Unix only.
+//! of visits. The crate is for Unix.
 //!
 //! Beneath them, a [`Link`] turns a byte stream into frames that follow a molder. It does no I/O
 //! and takes the time as an argument, for those who bring their own sockets:
@@ -32,7 +32,8 @@ mod stream;
 
 pub use frame::{FRAME_BYTES, PAYLOAD_BYTES};
 pub use link::{Bridge, Client, Link, LinkError, PATIENCE, Side};
-pub use managed::{Environment, Message, SetupError, Severity};
+use managed::Severity;
+pub use managed::{Environment, Message, SetupError};
 pub use request::{Request, RequestError};
 pub use shell::{AnnounceError, Announcer, ClientOptions, Parent, run};
 pub use stream::WINDOW_BYTES;

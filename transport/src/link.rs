@@ -19,7 +19,7 @@ use crate::frame::Frame;
 use crate::stream::Stream;
 
 /// How long a reader may take nothing, a bridge may send nothing, or a handshake may last.
-/// The slowest pace leaves 7.5 s between the bridge's frames.
+/// The slowest pace leaves 7.5 s between the client's frames.
 pub const PATIENCE: Micros = Micros::from_secs(15);
 
 /// One end of a molded link.

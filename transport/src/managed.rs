@@ -175,7 +175,7 @@ pub struct Message(String);
 
 /// How much a log message matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Severity {
+pub(crate) enum Severity {
     /// Tor leaves it out of its log by default.
     Info,
     /// Worth knowing.
@@ -186,7 +186,7 @@ pub enum Severity {
 
 impl Message {
     /// A line for tor's log.
-    pub fn log(severity: Severity, text: impl fmt::Display) -> Self {
+    pub(crate) fn log(severity: Severity, text: impl fmt::Display) -> Self {
         let severity = match severity {
             Severity::Info => "info",
             Severity::Notice => "notice",
@@ -226,7 +226,8 @@ impl Message {
             (SetupError::Launch(_), Some(role)) => {
                 vec![Self::new(format!("{}-ERROR {NAME} {error}", method(role))), Self::done(role)]
             }
-            _ => vec![Self::new(format!("ENV-ERROR {error}"))],
+            // Tor drops the text of an ENV-ERROR that follows VERSION.
+            _ => vec![Self::log(Severity::Warning, error), Self::new(format!("ENV-ERROR {error}"))],
         }
     }
 

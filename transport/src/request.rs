@@ -8,6 +8,7 @@ use mockingbird_schema::SiteError;
 
 /// What an announcer tells the client transport. With no site, a visit takes the common flock.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Request {
     /// A visit begins, and ends this announcer's visit before it.
     Visit(Option<Site>),
@@ -19,6 +20,7 @@ pub enum Request {
 
 /// Why a line is no request. It never repeats the line, which may name a site.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum RequestError {
     /// The first word is unknown.
     #[error("a request is `visit [SITE]`, `download [SITE]` or `end`")]

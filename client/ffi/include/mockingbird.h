@@ -192,6 +192,14 @@ enum mb_status mb_client_new(struct mb_schedule **schedule,
 // order.
 enum mb_status mb_client_set_round_trip(struct mb_client_molder *molder, uint64_t microseconds);
 
+// Says whether the network is failing to carry the present rate. While it is, each decision lowers
+// the rate.
+enum mb_status mb_client_set_congested(struct mb_client_molder *molder, bool congested);
+
+// Gives a long-lived link a schedule from mb_plan_unnamed() after a new bundle has come, for later
+// unannounced traffic. On success it takes the schedule, and sets `*schedule` to NULL.
+enum mb_status mb_client_renew(struct mb_client_molder *molder, struct mb_schedule **schedule);
+
 // Announces another visit, whose schedule takes over at the next stop point. On success it takes
 // the schedule, and sets `*schedule` to NULL.
 enum mb_status mb_client_begin_visit(struct mb_client_molder *molder,

@@ -49,6 +49,32 @@ pub extern "C" fn mb_client_set_round_trip(
     })
 }
 
+/// Says whether the network is failing to carry the present rate. While it is, each decision lowers
+/// the rate.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_client_set_congested(
+    molder: Option<&mut mb_client_molder>,
+    congested: bool,
+) -> mb_status {
+    guard(|| {
+        given(molder, "molder")?.0.set_congested(congested);
+        Ok(())
+    })
+}
+
+/// Gives a long-lived link a schedule from mb_plan_unnamed() after a new bundle has come, for later
+/// unannounced traffic. On success it takes the schedule, and sets `*schedule` to NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_client_renew(
+    molder: Option<&mut mb_client_molder>,
+    schedule: Option<&mut Option<Box<mb_schedule>>>,
+) -> mb_status {
+    guard(|| {
+        given(molder, "molder")?.0.renew(take(schedule)?);
+        Ok(())
+    })
+}
+
 /// Announces another visit, whose schedule takes over at the next stop point. On success it takes
 /// the schedule, and sets `*schedule` to NULL.
 #[unsafe(no_mangle)]
@@ -163,5 +189,9 @@ fn take_visit(
         _ => return Err(MB_BAD_ARGUMENT.because("`ending` is no MB_ENDING_ constant")),
     };
     let now = moment(now)?;
-    Ok((given(given(schedule, "schedule")?.take(), "*schedule")?.0, ending, now))
+    Ok((take(schedule)?, ending, now))
+}
+
+fn take(schedule: Option<&mut Option<Box<mb_schedule>>>) -> Result<Schedule, Failure> {
+    Ok(given(given(schedule, "schedule")?.take(), "*schedule")?.0)
 }

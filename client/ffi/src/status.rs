@@ -71,7 +71,7 @@ impl From<InstallError> for Failure {
     fn from(error: InstallError) -> Self {
         match error {
             InstallError::Refused(_) => mb_status::MB_REFUSED,
-            InstallError::Cache(_) => mb_status::MB_SYSTEM,
+            _ => mb_status::MB_SYSTEM,
         }
         .because(error)
     }

@@ -158,6 +158,9 @@ static void client_end(mb_schedule *first, mb_schedule *second) {
     IS_NULL(mb_client_new(&first, MB_ENDING_IDLE, 0, &other), "*schedule");
 
     IS_NULL(mb_client_set_round_trip(NULL, 0), "molder");
+    IS_NULL(mb_client_set_congested(NULL, true), "molder");
+    IS_NULL(mb_client_renew(client, &first), "*schedule");
+    IS_NULL(mb_client_renew(NULL, &second), "molder");
     IS_NULL(mb_client_end_visit(NULL), "molder");
     IS_NULL(mb_client_room(NULL, &room), "molder");
     IS_NULL(mb_client_room(client, NULL), "cells");
@@ -169,6 +172,7 @@ static void client_end(mb_schedule *first, mb_schedule *second) {
     FAILS(mb_client_poll(client, MB_NEVER, &frame, &send, &due), MB_BAD_ARGUMENT, "MB_NEVER");
 
     OK(mb_client_set_round_trip(client, 100000));
+    OK(mb_client_set_congested(client, false));
     for (OK(mb_client_room(client, &room)); room > 0; room--) {
         OK(mb_client_push(client, 0, &due));
     }

@@ -31,6 +31,7 @@ pub struct Decision {
 
 /// What a decision chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Choice {
     /// Start, or go on, for one stretch.
     Go {

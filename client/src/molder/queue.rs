@@ -17,8 +17,13 @@ impl<T> fmt::Debug for QueueFull<T> {
     }
 }
 
-#[derive(Debug)]
 pub(super) struct Queue<T>(VecDeque<T>);
+
+impl<T> fmt::Debug for Queue<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} cells", self.len())
+    }
+}
 
 impl<T> Queue<T> {
     pub(super) fn new() -> Self {

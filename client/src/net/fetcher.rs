@@ -46,13 +46,13 @@ pub enum FetchError {
     OnionWithoutTor,
     /// The proxy could not be reached, or could not reach the mirror.
     #[error("through the SOCKS proxy: {0}")]
-    Proxy(#[from] tokio_socks::Error),
+    Proxy(io::Error),
     /// The connection or its TLS failed.
     #[error(transparent)]
     Connection(#[from] io::Error),
     /// The answer is not HTTP, or is cut short.
     #[error("bad HTTP: {0}")]
-    Http(#[from] hyper::Error),
+    Http(io::Error),
     /// The mirror answered with an error.
     #[error("the mirror answered with HTTP status {0}")]
     Status(u16),
@@ -123,7 +123,7 @@ impl Fetcher {
                 let isolation = format!("{:x}", rand::random::<u128>());
                 let stream =
                     Socks5Stream::connect_with_password(proxy, target, "mockingbird", &isolation);
-                Ok(stream.await?.into_inner())
+                Ok(stream.await.map_err(io::Error::other).map_err(FetchError::Proxy)?.into_inner())
             }
             None if target.0.trim_end_matches('.').ends_with(".onion") => {
                 Err(FetchError::OnionWithoutTor)
@@ -159,9 +159,12 @@ async fn request(
     let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
         .max_buf_size(LARGEST_HEAD)
         .handshake(TokioIo::new(stream))
-        .await?;
+        .await
+        .map_err(bad_http)?;
     let exchange = async {
-        let response = within(deadline, sender.send_request(request)).await?;
+        let response =
+            within(deadline, async { sender.send_request(request).await.map_err(bad_http) })
+                .await?;
         match response.status().as_u16() {
             200 => {}
             status @ 300..400 => return Err(FetchError::Redirect(status)),
@@ -175,7 +178,11 @@ async fn request(
                 return Err(FetchError::TooLarge);
             }
             let earned = Duration::from_secs(bytes.len() as u64 / SLOWEST_BYTES_A_SECOND);
-            match within(deadline + earned, async { body.frame().await.transpose() }).await? {
+            match within(deadline + earned, async {
+                body.frame().await.transpose().map_err(bad_http)
+            })
+            .await?
+            {
                 Some(frame) => bytes.extend(frame.data_ref().into_iter().flatten()),
                 None => return Ok(bytes),
             }
@@ -191,6 +198,10 @@ async fn request(
         outcome = exchange => outcome,
         never = drive => never,
     }
+}
+
+fn bad_http(cause: hyper::Error) -> FetchError {
+    FetchError::Http(io::Error::other(cause))
 }
 
 async fn within<T, E: Into<FetchError>>(

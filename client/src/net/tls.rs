@@ -34,7 +34,14 @@ pub(super) async fn connect(
         .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth();
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-    TlsConnector::from(Arc::new(config)).connect(name, stream).await
+    TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|error| {
+        match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(Error::InvalidCertificate(_)) => io::Error::other(format!(
+                "the TLS certificate is not pinned in the trust file ({error})"
+            )),
+            _ => error,
+        }
+    })
 }
 
 #[derive(Debug)]
@@ -55,9 +62,7 @@ impl ServerCertVerifier for Verifier {
         if self.pins.contains(&Digest::of(leaf)) {
             return Ok(ServerCertVerified::assertion());
         }
-        self.public.verify_server_cert(leaf, intermediates, name, ocsp, now).map_err(|cause| {
-            Error::General(format!("the TLS certificate is not pinned in the trust file ({cause})"))
-        })
+        self.public.verify_server_cert(leaf, intermediates, name, ocsp, now)
     }
 
     fn verify_tls12_signature(

@@ -171,13 +171,19 @@ impl Report {
                 (100.0 * shared_with_bundle).ceil()
             ));
         }
+        if visits.iter().any(|visit| visit.defended) {
+            warnings.push(
+                "Some of these visits are defended output, so the control is not undefended."
+                    .into(),
+            );
+        }
         if unlisted > 0 {
             warnings.push(format!(
                 "The bundle lacks {unlisted} of the {sites} sites. Such a site is defended as unlisted."
             ));
         }
         if !paced {
-            warnings.push("The flock profile is left out: it needs a pace, and the visits or the bundle's traces have no timing.".into());
+            warnings.push("The flock profile is left out: it needs a pace, and the visits or the bundle's traces have no timing. Visits without timing have no extra time.".into());
         }
         Self {
             epoch: bundle.manifest().epoch,

@@ -111,7 +111,7 @@ fn mold(trace: &Trace, decoys: &[&Trace]) -> Defended {
         let start = wire.len();
         match real.get(position) {
             Some(burst) => wire.extend(burst.iter().map(|&cell| (cell, true))),
-            None => wire.extend(longest[position].iter().map(fake)),
+            None => wire.extend(longest.get(position).into_iter().copied().flatten().map(fake)),
         }
         let sizes = decoys.iter().filter_map(|bursts| Some(bursts.get(position)?.len()));
         let now = wire.last().map_or(Micros::ZERO, |(cell, _)| cell.time());

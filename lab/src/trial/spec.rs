@@ -44,6 +44,7 @@ pub(super) struct WalkChanges {
 /// When a real cell is ready to be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum DelayModel {
     /// The question does not arise, since no cell is held back.
     None,

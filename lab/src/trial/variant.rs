@@ -6,9 +6,7 @@ use mockingbird_client::{Bundle, LoadError, Targets};
 use mockingbird_models::{
     Detector, DetectorError, Network, Precision, Training, detector_features, rank,
 };
-use mockingbird_schema::{
-    Bursts, DETECTOR_BURSTS, Draft, Grant, KnownAnswer, References, SecretKey, Signer, Trust,
-};
+use mockingbird_schema::{Bursts, DETECTOR_BURSTS, Draft, KnownAnswer, References};
 use mockingbird_traces::Visit;
 
 use super::TrialError;
@@ -118,14 +116,8 @@ fn retrain(
     Ok(())
 }
 
-/// The keys are no secret, since the bundle never leaves this process.
 fn load(draft: &Draft) -> Result<Bundle, TrialError> {
-    let [identity, key] = [1, 2].map(|byte| SecretKey::from_seed(&[byte; 32]));
-    let expires = draft.manifest.validity.valid_until;
-    let grant = Grant { signing_key: key.public(), serial: 1, revoked_below: 0, expires };
-    let signer = Signer { key, certificate: identity.certify(grant) };
-    let bytes = draft.sign(&signer).map_err(LoadError::from)?;
-    let trust = Trust::new(1, vec![identity.public()])?;
+    let (bytes, trust) = draft.sign_for_trial().map_err(LoadError::from)?;
     Ok(Bundle::load(&bytes, &trust, draft.manifest.validity.valid_after)?)
 }
 

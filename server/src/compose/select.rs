@@ -18,6 +18,7 @@ const OPEN_WORLD_BURSTS: usize = 30_000;
 
 /// How many visits were used, and how many were left out and why.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Selection {
     /// Listed sites.
     pub sites: usize,
@@ -69,6 +70,9 @@ pub(super) fn choose(all: &[Visit], visits_per_site: usize) -> Result<Chosen<'_>
     let mut selection = Selection::default();
     let mut by_site = BTreeMap::<_, Vec<_>>::new();
     for visit in all {
+        if visit.defended {
+            return Err(ComposeError::Defended(visit.name.clone()));
+        }
         let visits = by_site.entry(visit.site.as_ref()).or_default();
         if visit.failed() { selection.failed += 1 } else { visits.push(visit) }
     }

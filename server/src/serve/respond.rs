@@ -113,7 +113,7 @@ fn wanted_range(asked: &HeaderMap, length: usize) -> Option<Range<usize>> {
 }
 
 pub(super) fn public(state: &State, request: &Parts) -> Response<Bytes> {
-    let response = only_get(request).unwrap_or_else(|| match request.uri.path() {
+    let response = refusal(request).unwrap_or_else(|| match request.uri.path() {
         "/" | "/index.html" => {
             let accepted =
                 request.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
@@ -147,7 +147,7 @@ pub(super) fn public(state: &State, request: &Parts) -> Response<Bytes> {
 }
 
 pub(super) fn admin(state: &State, request: &Parts) -> Response<Bytes> {
-    only_get(request).unwrap_or_else(|| match (request.uri.path(), state.status().problems()) {
+    refusal(request).unwrap_or_else(|| match (request.uri.path(), state.status().problems()) {
         ("/health", []) => text(StatusCode::OK, "ok\n"),
         ("/health", problems) => text(StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n"),
         ("/metrics", problems) => {
@@ -183,7 +183,10 @@ fn metrics(state: &State, healthy: bool) -> String {
     out
 }
 
-fn only_get(request: &Parts) -> Option<Response<Bytes>> {
+fn refusal(request: &Parts) -> Option<Response<Bytes>> {
+    if request.version == hyper::Version::HTTP_11 && !request.headers.contains_key(header::HOST) {
+        return Some(text(StatusCode::BAD_REQUEST, "HTTP/1.1 needs a Host header\n"));
+    }
     if request.method == Method::GET || request.method == Method::HEAD {
         return None;
     }

@@ -14,6 +14,7 @@ use mockingbird_schema::Digest;
 use super::respond::Resource;
 use super::{now, tls};
 use crate::home::{LIVE_BUNDLE, TLS_CERTIFICATE, TLS_KEY, TRUST};
+use crate::publish::PENDING_BUNDLE;
 use crate::status::Status;
 use crate::{Config, Home, HomeError, Summary, catalog};
 
@@ -27,8 +28,8 @@ pub(super) struct State {
     tls: Option<tls::Reloadable>,
     /// The last failure of each activity that has not succeeded since.
     problems: Mutex<BTreeMap<&'static str, String>>,
-    /// The versions of the bundle's and of TLS's files that were last looked at.
-    seen: Mutex<[String; 2]>,
+    /// The versions of the live bundle's, TLS's and the pending bundle's files that were last looked at.
+    seen: Mutex<[String; 3]>,
 }
 
 /// Replaced whole, so that a request sees one epoch.
@@ -109,6 +110,11 @@ impl State {
         };
         if changed(0, [LIVE_BUNDLE, TRUST]) {
             self.report("loading the bundle", self.reload_bundle());
+        }
+        if changed(2, [PENDING_BUNDLE, TRUST]) {
+            let pending = self.home.pending_epoch().ok().flatten();
+            let waits = |epoch| Err(format!("epoch {epoch} waits for `cosign` and `release`"));
+            self.report("releasing", pending.map_or(Ok(()), waits));
         }
         if let Some(tls) = self.tls.as_ref().filter(|_| changed(1, [TLS_CERTIFICATE, TLS_KEY])) {
             let loaded = tls::load(&self.home).map(|acceptor| tls.store(Arc::new(acceptor)));

@@ -2,12 +2,13 @@
 
 use std::convert::Infallible;
 use std::error::Error;
+use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mockingbird_client::{Directory, Fetcher};
+use mockingbird_client::{Directory, Fetcher, RefreshError};
 use mockingbird_schema::Epoch;
 use tokio::process::Command;
 use tokio::task::spawn_blocking;
@@ -24,6 +25,7 @@ type Failure = Box<dyn Error + Send + Sync>;
 
 /// Where a running server's new bundles come from.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Upkeep {
     /// From whoever writes to its folder.
     None,
@@ -64,7 +66,7 @@ async fn publish_if_due(program: &PathBuf, home: &Home) -> Result<(), Failure> {
     tracing::info!("publishing");
     let mut command = Command::new(program);
     command
-        .args(["publish", "--quiet", "--"])
+        .args(["publish", "--quiet", "--unattended", "--"])
         .arg(home.root())
         .stdin(Stdio::null())
         .kill_on_drop(true);
@@ -84,6 +86,18 @@ pub struct Mirror {
     upstream: Fetcher,
 }
 
+/// Why a mirror was not brought up to date. It keeps what it had.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum MirrorError {
+    /// No source gave an acceptable bundle.
+    #[error(transparent)]
+    Refresh(#[from] RefreshError),
+    /// The bundle could not be made live.
+    #[error(transparent)]
+    Home(#[from] HomeError),
+}
+
 impl Mirror {
     /// Mirrors `upstream`, under the trust file in `home`.
     pub fn new(home: Home, upstream: Fetcher) -> Result<Self, HomeError> {
@@ -93,15 +107,17 @@ impl Mirror {
     }
 
     /// Fetches the latest bundle and makes it live. Gives its epoch.
-    pub async fn sync(&self) -> Result<Epoch, Box<dyn Error + Send + Sync>> {
+    pub async fn sync(&self) -> Result<Epoch, MirrorError> {
         self.directory.refresh(&self.upstream).await?;
-        let ((bundle, _), home) = (self.directory.current()?, self.home.clone());
+        let ((bundle, _), home) =
+            (self.directory.current().map_err(HomeError::from)?, self.home.clone());
         // The cache has judged it against all that came before, revocations included.
         let go_live = move || -> Result<_, HomeError> {
             home.lock()?
                 .go_live(&crate::release::rehearse(bundle.clone(), now())?, home.config()?.keep)?;
             Ok(bundle.manifest().epoch)
         };
-        Ok(spawn_blocking(go_live).await??)
+        let interrupted = |cause| HomeError::Io(self.home.path("public"), io::Error::from(cause));
+        Ok(spawn_blocking(go_live).await.map_err(interrupted)??)
     }
 }

@@ -13,6 +13,7 @@ pub struct Announcer(BufReader<UnixStream>);
 
 /// Why a visit was not announced.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum AnnounceError {
     /// No transport of this user's listens there.
     #[error("cannot open the transport's control socket {0}: {1}")]

@@ -67,6 +67,13 @@ pub(super) async fn run(
     let ClientOptions { trust, bundle, mirrors, socks, fetch_directly, control, seed } = options()?;
     let directory = Directory::open(trust, state.join(CACHE_FOLDER));
     // A user who named a proxy wants nothing to go round it.
+    if fetch_directly
+        && (!route.sources.is_empty() || route.proxy.iter().any(|proxy| proxy.login.is_some()))
+    {
+        let cause =
+            "--fetch-directly cannot honor OutboundBindAddress or a proxy's login; use --bundle";
+        return Err(SetupError::Launch(cause.into()));
+    }
     let proxies = route.proxy.iter().map(|proxy| proxy.address);
     let direct = mirrors.clone().filter(|_| fetch_directly);
     let supply = Supply {
@@ -94,10 +101,12 @@ pub(super) async fn run(
     let shared = Arc::new(Shared { route, supply, visits, metronome, parent: parent.clone() });
     let handle = |(tor, _)| shared.clone().handle(tor);
     Ok(tokio::select! {
+        // The first bundle is on its way before a visit can be announced.
+        biased;
+        never = shared.keep_supplied(mirrors.map(|mirrors| mirrors.through_socks(socks))) => never,
         never = serve(async || listener.accept().await, handle) => never,
         never = control.serve(&shared.visits) => never,
         never = shared.visits.keep_links_current() => never,
-        never = shared.keep_supplied(mirrors.map(|mirrors| mirrors.through_socks(socks))) => never,
     })
 }
 

@@ -4,15 +4,15 @@
 //! an expired one, come from a file or, if the user allows it, straight from a mirror.
 
 use std::convert::Infallible;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mockingbird_client::{
     Directory, Fetcher, Installed, PlanError, PlanOptions, Refreshed, Schedule, Site, Subject,
+    read_bounded,
 };
-use mockingbird_schema::{Epoch, LARGEST_BUNDLE};
+use mockingbird_schema::Epoch;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tokio::sync::Mutex;
@@ -42,6 +42,11 @@ impl Supply {
 
     pub(super) fn epoch(&self) -> Option<Epoch> {
         self.directory.bundle().map(|bundle| bundle.manifest().epoch)
+    }
+
+    /// Waits for a bundle that is being got already. It asks for none, since a visit must not.
+    pub(super) async fn settle(&self) {
+        drop(self.getting.lock().await);
     }
 
     /// Tries the ways that need no Tor link, unless the bundle in hand is usable.
@@ -101,7 +106,5 @@ fn plan(
 }
 
 fn install_file(directory: &Directory, path: &Path) -> io::Result<()> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_BUNDLE as u64 + 1).read_to_end(&mut bytes)?;
-    directory.install(&bytes).map(drop).map_err(io::Error::other)
+    directory.install(&read_bounded(path)?).map(drop).map_err(io::Error::other)
 }

@@ -65,6 +65,7 @@ impl Visits {
 
     /// Tor does not say which link a visit will take, so each gets a schedule of its own.
     pub(super) async fn begin(&self, kind: Kind, site: Option<Site>) -> io::Result<()> {
+        self.supply.settle().await;
         let mut state = self.state.lock().await;
         // Even with no link, the announcer must learn that there is no bundle.
         let mut schedules = vec![self.supply.plan(site.clone()).await?];
