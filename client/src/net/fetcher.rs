@@ -106,6 +106,8 @@ impl Fetcher {
     ) -> Result<Vec<u8>, FetchError> {
         let deadline = Instant::now() + self.patience;
         let stream = within(deadline, self.connect(mirror)).await?;
+        // Or the request would wait for the handshake's last acknowledgement.
+        stream.set_nodelay(true)?;
         if mirror.scheme() == "https" {
             let stream = within(deadline, tls::connect(stream, host(mirror), trust)).await?;
             request(stream, mirror, path, deadline).await
