@@ -6,6 +6,7 @@ mod stream;
 
 use std::time::Duration;
 
+use mockingbird_schema::Micros;
 use pcap_file::DataLink;
 use pcap_file::pcap::{PcapParseError, PcapParser, PcapTsResolution};
 use pcap_file::pcapng::{Block, PcapNgParseError, PcapNgParser};
@@ -16,6 +17,8 @@ use crate::{Fault, Format};
 
 /// libpcap's largest snap length. A packet that claims more is damaged, and not just unfinished.
 const LARGEST_FRAME: usize = 262_144;
+/// No visit is longer, and one wrong time would skew every pace that is fitted to the set.
+const LONGEST_SPAN: Micros = Micros::from_secs(24 * 3600);
 
 /// A packet as the capture holds it.
 struct Frame<'a> {
@@ -85,5 +88,9 @@ pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
 /// Crawlers stop the capturing program by killing it, which leaves the last packet `unfinished`.
 fn content(connections: Connections, unfinished: &[u8]) -> Result<Content, Fault> {
     let format = if unfinished.is_empty() { Format::Capture } else { Format::UnfinishedCapture };
-    Ok(Content::unlabelled(format, connections.into_trace()?))
+    let trace = connections.into_trace()?;
+    if trace.duration() > LONGEST_SPAN {
+        return Err(Fault::CaptureSpan);
+    }
+    Ok(Content::unlabelled(format, trace))
 }

@@ -63,6 +63,8 @@ pub enum Fault {
          header line, as time_s, time_ms, time_us or time_ns"
     )]
     UnknownUnit,
+    #[error("its cells span over a day: a packet's time is damaged, or it holds many visits")]
+    CaptureSpan,
     #[error("{0:?} is neither a direction (1 or -1) nor a size of up to {LARGEST_PACKET} bytes")]
     Direction(String),
     #[error("expected a time and a direction (1 or -1) or signed size, but found {0:?}")]

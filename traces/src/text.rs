@@ -16,7 +16,7 @@ pub use self::write::{write_defended, write_text};
 use crate::error::excerpt;
 use crate::finding::Content;
 use crate::limits::{LONGEST_LINE, MOST_CELLS_A_VISIT};
-use crate::timing::{Clock, NANOSECOND};
+use crate::timing::{Clock, NANOSECOND, SECOND};
 use crate::{Fault, Format};
 
 /// A title and a row of column names fit. More than that is prose.
@@ -105,8 +105,11 @@ impl Parser {
         if row.format != format {
             return Err(Fault::MixedFormats { text: excerpt(line), since, format });
         }
-        if matches!(format, Format::Maybenot | Format::Circpad) && !self.clock.has_unit() {
-            self.clock = Clock::with_unit(NANOSECOND);
+        match format {
+            _ if self.clock.has_unit() => {}
+            Format::Maybenot | Format::Circpad => self.clock = Clock::with_unit(NANOSECOND),
+            Format::Defended => self.clock = Clock::with_unit(SECOND),
+            _ => {}
         }
         let time = row.time.map_or(Ok(Micros::ZERO), |time| self.clock.time(time))?;
         match row.event {

@@ -8,7 +8,7 @@ use crate::Fault;
 /// back means a second visit, or a column that holds something else.
 const LONGEST_STEP_BACK: Micros = Micros::from_secs(1);
 /// Crawlers give up on a page within minutes, while a 4 s load in milliseconds reads as longer.
-const LONGEST_IN_ASSUMED_SECONDS: Micros = Micros::from_secs(3600);
+pub(crate) const LONGEST_IN_ASSUMED_SECONDS: Micros = Micros::from_secs(3600);
 /// Unix time in seconds stays below this, and Unix time in milliseconds is above it.
 const LATEST: Micros = Micros::from_secs(100_000_000_000);
 

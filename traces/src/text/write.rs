@@ -4,8 +4,14 @@ use std::io::{self, Write};
 
 use mockingbird_schema::Cell;
 
-/// Writes `cells` as `seconds<TAB>±1` lines.
+use crate::timing::LONGEST_IN_ASSUMED_SECONDS;
+
+/// Writes `cells` as `seconds<TAB>±1` lines. Over an hour of them get a comment that names the
+/// unit, without which they would not be read back.
 pub fn write_text(mut out: impl Write, cells: &[Cell]) -> io::Result<()> {
+    if cells.last().is_some_and(|cell| cell.time() > LONGEST_IN_ASSUMED_SECONDS) {
+        writeln!(out, "# time_s\tdirection")?;
+    }
     cells.iter().try_for_each(|&cell| write_line(&mut out, cell, ""))
 }
 

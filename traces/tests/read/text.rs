@@ -117,3 +117,13 @@ fn text_past_the_limits_is_refused() {
 fn damaged_text_never_panics() {
     assert_survives_damage(&page_text()[..400]);
 }
+
+#[test]
+fn a_visit_of_over_an_hour_reads_back_as_it_was_written() {
+    let long = trace_in("0,s,514\n4000000000000,r,514\n");
+    let [mut plain, mut defended] = [Vec::new(), Vec::new()];
+    mockingbird_traces::write_text(&mut plain, &long).unwrap();
+    mockingbird_traces::write_defended(&mut defended, long.iter().map(|&cell| (cell, true)))
+        .unwrap();
+    assert_eq!([trace_in(plain), trace_in(defended)], [long.clone(), long]);
+}
