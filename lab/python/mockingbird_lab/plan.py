@@ -33,10 +33,29 @@ WEAK_DETECTORS = rows("oracle:duplex=half,detector=weak", "oracle:case=2,duplex=
 
 # Each rival at the setting whose cost is nearest the default's on wang14, and then its others.
 WTF_PAD, WALKIE_TALKIE, FRONT, REGULATOR, TAMARAW = RIVALS = rows(
-    "wtf-pad", "walkie-talkie", "front", "regulator", "tamaraw"
+    "wtf-pad",
+    "walkie-talkie",
+    "front:cells=1150,min-window=0.3,window=7",
+    "regulator:rate=150,decay=1,ratio=4,cap=5,budget=3500",
+    "tamaraw:out=60,in=8,multiple=50",
 )
-SWEEPS = rows()
-CAUSAL_RIVALS = rows()
+SWEEPS = rows(
+    *(f"wtf-pad:intensity={intensity}" for intensity in (0.5, 1.5)),
+    *(f"walkie-talkie:decoys={decoys}" for decoys in (2, 3)),
+    "front",
+    *(f"front:cells={cells},min-window=0.3,window=7" for cells in (600, 2500)),
+    "regulator",
+    "regulator:rate=220,budget=1900",
+    "regulator:rate=140,decay=1,ratio=4,cap=5,budget=2000",
+    "tamaraw",
+    "tamaraw:out=60,in=10",
+    *(f"tamaraw:out=60,in=8,multiple={multiple}" for multiple in (500, 1000)),
+)
+CAUSAL_RIVALS = rows(
+    f"{REGULATOR.spec},replay=causal",
+    f"{TAMARAW.spec},replay=causal",
+    "tamaraw:out=60,in=10,replay=causal",
+)
 
 ALPHAS = (1, 3, 5, 7)
 STEPS = (70, 140, 210, 350)
@@ -69,8 +88,14 @@ SHADOW = rows(
     "none",
     DEFAULT.spec,
     LEAST_FLATTERING.spec,
-    "oracle",
     "paper",
+    "oracle",
+    "wtf-pad:intensity=0.82",
+    "walkie-talkie:decoys=2",
+    "front:cells=1070,min-window=0.3,window=4",
+    "regulator:rate=500,decay=0.9,threshold=6,ratio=6,cap=1.5,budget=2700",
+    "tamaraw:out=60,in=12,multiple=50",
+    "tamaraw:out=40,in=5",
     dataset=SHADOW23,
 )
 
