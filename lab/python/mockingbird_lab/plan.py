@@ -22,6 +22,8 @@ def rows(*specs: str, dataset: Dataset = WANG14) -> list[Row]:
 UNDEFENDED, HALF_DUPLEX = rows("none", "none:duplex=half")
 CONTROL = replace(UNDEFENDED, trains_on_all=True)
 DEFAULT, LEAST_FLATTERING = rows("flock", "flock:replay=causal,idle=true")
+# The rivals are told when a page ends, so this is the causal row to hold against theirs.
+CAUSAL = Row(WANG14, "flock:replay=causal")
 LEVELS = [
     replace(row, level=level)
     for level in ("light", "balanced", "strong")
@@ -133,7 +135,7 @@ SETTINGS = {
             *_each([CONTROL], *CHEAP, *DEEP, *CLASSICAL),
             *_audited([UNDEFENDED, DEFAULT, LEAST_FLATTERING]),
             *_each([DEFAULT, LEAST_FLATTERING, UNDEFENDED], *DEEP, *CLASSICAL),
-            *_audited([*RIVALS, *DEPLOYED, *LEVELS, *SWEEPS, *CAUSAL_RIVALS]),
+            *_audited([*RIVALS, *DEPLOYED, *LEVELS, *SWEEPS, CAUSAL, *CAUSAL_RIVALS]),
             *_audited([HALF_DUPLEX, *ORACLES, *WEAK_DETECTORS, *SHADOW]),
             *_each(WALKS, "burst_network"),
             *_each([HALF_DUPLEX, *BASELINES], "surrogate", "cumul"),

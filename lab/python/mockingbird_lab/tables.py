@@ -85,7 +85,7 @@ def sweeps(results: Results) -> str:
 
     lines = [
         line(row, results.best(default))
-        for default, rows in [(plan.DEFAULT, rivals), (plan.LEAST_FLATTERING, plan.CAUSAL_RIVALS)]
+        for default, rows in [(plan.DEFAULT, rivals), (plan.CAUSAL, plan.CAUSAL_RIVALS)]
         for row in [default, *sorted(rows, key=place)]
     ]
     return _table(["Defense", *_COST_HEADS, "Best attack", "`flock` ÷ this"], lines)
