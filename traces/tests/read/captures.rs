@@ -226,7 +226,7 @@ fn a_capture_that_is_not_one_clients_tor_link_is_refused() {
     assert_refused(ethernet(&both), "several clients, 192.0.2.9 and 192.0.2.10");
     assert_refused(pcap(DataLink::IEEE802_11, WHOLE, &both), "link type 105");
     let mut late = Connection::new(IPV4).carry(&page());
-    late.last_mut().unwrap().0 += 100_000_000_000;
+    late.iter_mut().skip(10).for_each(|(time, _)| *time += 100_000_000_000);
     assert_refused(ethernet(&late), "span over a day");
     let mut damaged = ethernet(&both);
     damaged[32..36].fill(0x7f);
