@@ -62,7 +62,9 @@ impl FromStr for Site {
         let name = if !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_digit()) {
             host[..host.len() - 1].trim_start_matches('0').to_owned() + &host[host.len() - 1..]
         } else {
-            without_decoration(&Host::parse(host)?.to_string()).to_owned()
+            // IDNA's mapping can uncover more dots, and what is left may then read as an address.
+            let mapped = Host::parse(host)?.to_string();
+            Host::parse(without_decoration(&mapped))?.to_string()
         };
         match name.len() {
             0 => Err(url::ParseError::EmptyHost.into()),
@@ -97,6 +99,12 @@ mod tests {
 
     fn name(text: &str) -> String {
         text.parse::<Site>().unwrap().0
+    }
+
+    #[test]
+    fn a_name_that_idna_shortens_is_still_in_its_normal_form() {
+        let site: Site = "2.2.\u{34f}.\u{34f}".parse().unwrap();
+        assert_eq!(Site::try_from(site.to_string()), Ok(site));
     }
 
     #[test]
