@@ -109,11 +109,12 @@ fn each_is_refused<'a>(changes: impl IntoIterator<Item = (&'a str, impl Fn(&mut 
 
 #[test]
 fn a_model_that_is_huge_slow_external_or_not_a_number_is_refused() {
-    let changes: [(&str, Change<GraphProto>); 7] = [
+    let changes: [(&str, Change<GraphProto>); 8] = [
         ("the limit is", &|graph| graph.doc_string = " ".repeat(3 << 20)),
         ("shape does not match", &|graph| {
             graph.initializer[0].dims = vec![FEATURES as i64, 1 << 40]
         }),
+        ("wrong type", &|graph| graph.node[0].input.reverse()),
         ("not a chain", &|graph| graph.node[2].op_type = "Loop".into()),
         ("more than 32 operators", &|graph| graph.node.extend(vec![graph.node[2].clone(); 1_000])),
         ("external file", &|graph| {

@@ -1,4 +1,4 @@
-//! Vets an ONNX graph before tract sees it.
+//! Vets an ONNX graph, and gives its operators for tract to run.
 //!
 //! An authority is not trusted with the client's files, memory or time. So the graph must be a
 //! plain chain of dense layers, each of whose weights is in the file and is used once. Loading
@@ -6,17 +6,32 @@
 
 use std::collections::HashMap;
 
-use tract_onnx::pb::tensor_proto::DataType;
-use tract_onnx::pb::{ModelProto, NodeProto, TensorProto};
-
 use crate::FEATURES;
+use crate::proto::{FLOAT, INT8, Model, Node, Tensor};
 
 /// The first operator set in which `DequantizeLinear` takes a scale for each row.
 pub(crate) const OPSET: i64 = 13;
 const MOST_NODES: usize = 32;
 
-/// The number of classes, or why the model is refused.
-pub(crate) fn vet(model: &ModelProto) -> Result<usize, &'static str> {
+/// One link of the chain. Each takes a row of floats and gives one.
+pub(crate) enum Operator {
+    /// `weights` has a row for each input, as long as `bias`.
+    Gemm {
+        weights: Vec<f32>,
+        bias: Vec<f32>,
+    },
+    Relu,
+    Softmax,
+}
+
+struct Constant {
+    shape: Vec<usize>,
+    is_int8: bool,
+    values: Vec<f32>,
+}
+
+/// The operators and the number of classes, or why the model is refused.
+pub(crate) fn vet(model: &Model) -> Result<(Vec<Operator>, usize), &'static str> {
     let graph = model.graph.as_ref().ok_or("it has no graph")?;
     let standard =
         matches!(&model.opset_import[..], [set] if set.domain.is_empty() && set.version == OPSET);
@@ -29,42 +44,52 @@ pub(crate) fn vet(model: &ModelProto) -> Result<usize, &'static str> {
 
     let mut unused = HashMap::new();
     for tensor in &graph.initializer {
-        let repeated = unused.insert(&tensor.name, shape(tensor)?).is_some();
+        let repeated = unused.insert(&tensor.name, constant(tensor)?).is_some();
         ensure(!repeated && tensor.name != input.name, "two values have one name")?;
     }
     let mut names: Vec<_> = unused.keys().copied().chain([&input.name]).collect();
-    let (mut flowing, mut width) = (&input.name, FEATURES);
+    let (mut chain, mut flowing, mut width) = (Vec::new(), &input.name, FEATURES);
     for node in &graph.node {
         let result = result(node)?;
         ensure(!names.contains(&result), "two values have one name")?;
         names.push(result);
-        let mut take = |name| unused.remove(name).ok_or("a weight is missing or is used twice");
-        match (node.op_type.as_str(), &node.input[..]) {
+        let mut take = |name, is_int8| {
+            let constant = unused.remove(name).ok_or("a weight is missing or is used twice")?;
+            ensure(constant.is_int8 == is_int8, "a weight has the wrong type").map(|()| constant)
+        };
+        chain.push(match (node.op_type.as_str(), &node.input[..]) {
             ("DequantizeLinear", [weights, scales]) => {
-                let (weights, scales) = (take(weights)?, take(scales)?);
-                ensure(weights.len() == 2 && scales == weights[..1], "a scale does not fit")?;
+                let weights = dequantize(take(weights, true)?, &take(scales, false)?)?;
                 unused.insert(result, weights);
                 continue;
             }
             ("Gemm", [from, weights, bias]) if from == flowing => {
-                match (&take(weights)?[..], &take(bias)?[..]) {
-                    (&[rows, columns], &[biases]) if rows == width && columns == biases => {
-                        width = columns;
-                    }
-                    _ => return Err("a layer does not fit the one before it"),
-                }
+                let (weights, bias) = (take(weights, false)?, take(bias, false)?);
+                let fits = bias.shape.len() == 1 && weights.shape == [width, bias.values.len()];
+                ensure(fits, "a layer does not fit the one before it")?;
+                width = bias.values.len();
+                Operator::Gemm { weights: weights.values, bias: bias.values }
             }
-            ("Relu" | "Softmax", [from]) if from == flowing => {}
+            ("Relu", [from]) if from == flowing => Operator::Relu,
+            ("Softmax", [from]) if from == flowing => Operator::Softmax,
             _ => return Err("it is not a chain of DequantizeLinear, Gemm, Relu and Softmax"),
-        }
+        });
         flowing = result;
     }
     ensure(*flowing == output.name, "its output is not its last layer")?;
     ensure(unused.is_empty(), "it has weights that nothing uses")?;
-    Ok(width)
+    Ok((chain, width))
 }
 
-fn result(node: &NodeProto) -> Result<&String, &'static str> {
+fn dequantize(mut weights: Constant, scales: &Constant) -> Result<Constant, &'static str> {
+    ensure(weights.shape.len() == 2 && scales.shape == weights.shape[..1], "a scale does not fit")?;
+    for (row, scale) in weights.values.chunks_mut(weights.shape[1]).zip(&scales.values) {
+        row.iter_mut().for_each(|weight| *weight *= scale);
+    }
+    Ok(Constant { is_int8: false, ..weights })
+}
+
+fn result(node: &Node) -> Result<&String, &'static str> {
     let plain = match &node.attribute[..] {
         [] => node.op_type != "DequantizeLinear",
         [axis] => node.op_type == "DequantizeLinear" && axis.name == "axis" && axis.i == 0,
@@ -76,19 +101,21 @@ fn result(node: &NodeProto) -> Result<&String, &'static str> {
     }
 }
 
-fn shape(tensor: &TensorProto) -> Result<Vec<usize>, &'static str> {
-    let internal = tensor.external_data.is_empty() && tensor.data_location.unwrap_or(0) == 0;
+fn constant(tensor: &Tensor) -> Result<Constant, &'static str> {
+    let internal = tensor.external_data.is_empty() && tensor.data_location == 0;
     ensure(internal, "it refers to an external file")?;
-    let element = match DataType::try_from(tensor.data_type) {
-        Ok(DataType::Float) => size_of::<f32>(),
-        Ok(DataType::Int8) => size_of::<i8>(),
+    let bytes = &tensor.raw_data;
+    let values: Vec<f32> = match (tensor.data_type, bytes.as_chunks()) {
+        (INT8, _) => bytes.iter().map(|byte| byte.cast_signed().into()).collect(),
+        (FLOAT, (floats, [])) => floats.iter().copied().map(f32::from_le_bytes).collect(),
+        (FLOAT, _) => Vec::new(),
         _ => return Err("a tensor is neither float nor int8"),
     };
     let shape: Vec<_> = tensor.dims.iter().map(|&n| usize::try_from(n).unwrap_or(0)).collect();
-    let bytes = shape.iter().try_fold(element, |bytes, &length| bytes.checked_mul(length));
-    let whole = !tensor.name.is_empty() && bytes != Some(0) && bytes == Some(tensor.raw_data.len());
+    let count = shape.iter().try_fold(1_usize, |count, &length| count.checked_mul(length));
+    let whole = !tensor.name.is_empty() && !values.is_empty() && count == Some(values.len());
     ensure(whole, "a tensor's shape does not match its bytes")?;
-    Ok(shape)
+    Ok(Constant { shape, is_int8: tensor.data_type == INT8, values })
 }
 
 fn ensure(holds: bool, cause: &'static str) -> Result<(), &'static str> {

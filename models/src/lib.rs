@@ -13,6 +13,7 @@ mod graph;
 mod network;
 #[cfg(feature = "train")]
 mod onnx;
+mod proto;
 
 pub use detector::{Detector, DetectorError};
 pub use features::{FEATURES, Features, detector_features, features};

@@ -1,16 +1,16 @@
 //! Writes a trained network as an ONNX file.
 
 use prost::Message;
-use tract_onnx::pb::attribute_proto::AttributeType;
-use tract_onnx::pb::tensor_proto::DataType;
-use tract_onnx::pb::tensor_shape_proto::{Dimension, dimension};
-use tract_onnx::pb::{
-    AttributeProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto,
-    TensorShapeProto, TypeProto, ValueInfoProto, type_proto,
-};
 
 use crate::FEATURES;
 use crate::graph::OPSET;
+use crate::proto::{
+    Attribute, Dimension, FLOAT, Graph, INT8, Model, Node, OperatorSet, Shape, Tensor, TensorType,
+    Type, ValueInfo,
+};
+
+/// The value of `AttributeProto.AttributeType` for an integer.
+const INTEGER: i32 = 2;
 
 /// How weights are stored. Arithmetic is in floats either way, which tract runs faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub(crate) struct Layer {
 }
 
 pub(crate) fn export(layers: &[Layer], spread: &[(f32, f32)], precision: Precision) -> Vec<u8> {
-    let mut graph = GraphProto { name: "detector".into(), ..GraphProto::default() };
+    let mut graph = Graph { name: "detector".into(), ..Graph::default() };
     let mut flowing = "features".to_owned();
     graph.input.push(row_of_floats(&flowing, FEATURES));
     for (depth, layer) in layers.iter().enumerate() {
@@ -52,12 +52,12 @@ pub(crate) fn export(layers: &[Layer], spread: &[(f32, f32)], precision: Precisi
         softmax.output = vec!["probabilities".into()];
         graph.output.push(row_of_floats("probabilities", layer.bias.len()));
     }
-    ModelProto {
+    Model {
         ir_version: 7,
-        opset_import: vec![OperatorSetIdProto { domain: String::new(), version: OPSET }],
+        opset_import: vec![OperatorSet { domain: String::new(), version: OPSET }],
         producer_name: "mockingbird".into(),
         graph: Some(graph),
-        ..ModelProto::default()
+        ..Model::default()
     }
     .encode_to_vec()
 }
@@ -86,7 +86,7 @@ fn scale(row: &[f32]) -> f32 {
     row.iter().fold(1e-20, |largest: f32, weight| largest.max(weight.abs())) / 127.0
 }
 
-fn add_weights(graph: &mut GraphProto, layer: &Layer, precision: Precision) -> String {
+fn add_weights(graph: &mut Graph, layer: &Layer, precision: Precision) -> String {
     let shape = [layer.rows.len(), layer.bias.len()];
     if precision == Precision::Float {
         return add_floats(graph, &shape, &layer.rows.concat());
@@ -95,52 +95,45 @@ fn add_weights(graph: &mut GraphProto, layer: &Layer, precision: Precision) -> S
     let bytes = layer.rows.iter().zip(&scales).flat_map(|(row, scale)| {
         row.iter().map(move |weight| ((weight / scale).round() as i8).cast_unsigned())
     });
-    let weights = add_tensor(graph, DataType::Int8, &shape, bytes.collect());
+    let weights = add_tensor(graph, INT8, &shape, bytes.collect());
     let scales = add_floats(graph, &shape[..1], &scales);
     let output = add_node(graph, "DequantizeLinear", &[&weights, &scales]);
     if let Some(node) = graph.node.last_mut() {
-        let (name, r#type) = ("axis".into(), AttributeType::Int.into());
-        node.attribute.push(AttributeProto { name, r#type, i: 0, ..AttributeProto::default() });
+        node.attribute.push(Attribute { name: "axis".into(), i: 0, r#type: INTEGER });
     }
     output
 }
 
-fn add_floats(graph: &mut GraphProto, shape: &[usize], values: &[f32]) -> String {
-    add_tensor(graph, DataType::Float, shape, values.iter().flat_map(|x| x.to_le_bytes()).collect())
+fn add_floats(graph: &mut Graph, shape: &[usize], values: &[f32]) -> String {
+    add_tensor(graph, FLOAT, shape, values.iter().flat_map(|x| x.to_le_bytes()).collect())
 }
 
-fn add_tensor(graph: &mut GraphProto, kind: DataType, shape: &[usize], bytes: Vec<u8>) -> String {
+fn add_tensor(graph: &mut Graph, data_type: i32, shape: &[usize], bytes: Vec<u8>) -> String {
     let name = format!("constant{}", graph.initializer.len());
-    graph.initializer.push(TensorProto {
+    graph.initializer.push(Tensor {
         name: name.clone(),
         dims: shape.iter().map(|&length| length as i64).collect(),
-        data_type: kind.into(),
+        data_type,
         raw_data: bytes,
-        ..TensorProto::default()
+        ..Tensor::default()
     });
     name
 }
 
-fn add_node(graph: &mut GraphProto, operator: &str, inputs: &[&str]) -> String {
+fn add_node(graph: &mut Graph, operator: &str, inputs: &[&str]) -> String {
     let output = format!("value{}", graph.node.len());
-    graph.node.push(NodeProto {
+    graph.node.push(Node {
         name: format!("{operator}{}", graph.node.len()),
         op_type: operator.into(),
         input: inputs.iter().map(|&name| name.into()).collect(),
         output: vec![output.clone()],
-        ..NodeProto::default()
+        ..Node::default()
     });
     output
 }
 
-fn row_of_floats(name: &str, length: usize) -> ValueInfoProto {
-    let dim = [1, length as i64].map(|length| Dimension {
-        value: Some(dimension::Value::DimValue(length)),
-        ..Dimension::default()
-    });
-    let shape = Some(TensorShapeProto { dim: dim.into() });
-    let tensor = type_proto::Tensor { elem_type: DataType::Float.into(), shape };
-    let value = Some(type_proto::Value::TensorType(tensor));
-    let r#type = Some(TypeProto { value, ..TypeProto::default() });
-    ValueInfoProto { name: name.into(), r#type, ..ValueInfoProto::default() }
+fn row_of_floats(name: &str, length: usize) -> ValueInfo {
+    let dim = [1, length as i64].map(|dim_value| Dimension { dim_value }).into();
+    let tensor_type = Some(TensorType { elem_type: FLOAT, shape: Some(Shape { dim }) });
+    ValueInfo { name: name.into(), r#type: Some(Type { tensor_type }) }
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::keys::{Endorsement, take};
 use crate::{BundleError, Digest, Grant, Manifest, References, SecretKey, Signer, Trust, codec};
 
-const MAGIC: [u8; 8] = *b"MOCKBIRD";
+/// How every bundle starts.
+pub const MAGIC: [u8; 8] = *b"MOCKBIRD";
 const VERSION: u16 = 1;
 
 /// The most bytes that a bundle may have: room for about 5,000 sites.

@@ -16,6 +16,7 @@
 
 mod bounds;
 mod codec;
+#[cfg(feature = "delta")]
 pub mod delta;
 mod digest;
 mod envelope;
@@ -33,7 +34,7 @@ mod verify;
 
 pub use bounds::{FEWEST_CELLS, LONGEST_VALIDITY, MOST_FLOCKS, SMALLEST_FLOCK};
 pub use digest::Digest;
-pub use envelope::{Draft, LARGEST_BUNDLE, cosign};
+pub use envelope::{Draft, LARGEST_BUNDLE, MAGIC, cosign};
 pub use error::BundleError;
 pub use history::History;
 pub use keys::{Certificate, Grant, KeyError, PublicKey, SecretKey, Signer};
