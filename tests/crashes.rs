@@ -143,6 +143,16 @@ fn the_cache_recovers_from_damage_to_any_file() {
 }
 
 #[test]
+fn a_folder_of_other_files_is_not_taken_for_a_damaged_cache() {
+    for file in ["cache/bundle", "cache/history", "cache/secret"] {
+        let client = Client::trusting(ALICE.trust());
+        client.sandbox.write(file, "the user's own");
+        client.sandbox.write("cache/lock", "the user's too");
+        client.refuses(&ALICE.sign(&SMALL), "a folder of its own");
+    }
+}
+
+#[test]
 fn processes_that_share_a_cache_end_at_the_highest_epoch() {
     let mut client = Client::trusting(ALICE.trust());
     client.sandbox.write("trust.toml", ALICE.trust().to_string());

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mockingbird_client::{Fetcher, Installed, RefreshError, Refreshed};
+use mockingbird_client::{Fetcher, Installed, RefreshError, Refreshed, UnixTime};
 use mockingbird_schema::{Digest, Validity, cosign, delta};
 
 use crate::support::authority::{ALICE, BOB, Client, SMALL, START, TWO_FLOCKS, with_epoch};
@@ -158,6 +158,21 @@ fn a_wrong_delta_or_a_bomb_falls_back_to_the_whole_bundle() {
 }
 
 #[test]
+fn a_delta_that_a_cache_has_kept_does_not_hide_a_newer_bundle_for_long() {
+    let (mut client, newer) = (Client::holding(&SMALL), epoch(6));
+    let kept = delta::make(&epoch(5), &epoch(5)).unwrap();
+    let mirror = Mock::new(move |path, stream| {
+        send(stream, 200, if path == "/v1/bundle" { &newer } else { &kept })
+    });
+    refresh(&client, from(&[&mirror])).unwrap();
+    assert_eq!((client.epoch(), mirror.count()), (Some(5), 1));
+    let late = UnixTime(SMALL.manifest.validity.valid_until.0 - DAY.as_secs());
+    client.directory = client.directory.with_clock(Arc::new(move || late));
+    refresh(&client, from(&[&mirror])).unwrap();
+    assert_eq!(client.epoch(), Some(6));
+}
+
+#[test]
 fn an_endless_body_is_cut_off() {
     let endless = Mock::new(|_, stream| {
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
@@ -223,7 +238,10 @@ fn a_proxy_resolves_the_name_and_is_never_bypassed() {
     refresh(&client, Fetcher::new(["http://mirror.invalid"]).unwrap().through_socks(proxy.address))
         .unwrap();
     assert_eq!(*asked.lock().unwrap(), ["mirror.invalid"]);
-    assert_eq!(*proxy.requests.lock().unwrap(), ["GET /v1/bundle HTTP/1.1\nhost: mirror.invalid"]);
+    assert_eq!(
+        *proxy.requests.lock().unwrap(),
+        ["GET /v1/bundle HTTP/1.1\nhost: mirror.invalid\naccept-encoding: identity"]
+    );
 
     let (mirror, broken_proxy) =
         (Mock::serving(epoch(6)), TcpListener::bind("127.0.0.1:0").unwrap());

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
-use mockingbird_schema::{Digest, History};
+use mockingbird_schema::{Digest, History, MAGIC};
 
 use crate::FlockSecret;
 use crate::files::{Access, lock_file, read_bounded, replace_file};
@@ -14,6 +14,9 @@ use crate::files::{Access, lock_file, read_bounded, replace_file};
 const BUNDLE: &str = "bundle";
 const HISTORY: &str = "history";
 const SECRET: &str = "secret";
+const LOCK: &str = "lock";
+/// How `history` and `secret` start.
+const HEADING: &str = "# version 1, sha256 ";
 
 /// A file in the cache could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -57,9 +60,25 @@ impl Cache {
     }
 
     pub(crate) fn lock(&self) -> Result<Locked<'_>, CacheError> {
-        let path = self.folder.join("lock");
+        let path = self.folder.join(LOCK);
+        if !path.metadata().is_ok_and(|lock| lock.len() == 0) {
+            self.spare_other_files()?;
+        }
         let lock = lock_file(&path);
         Ok(Locked { cache: self, _lock: lock.map_err(|cause| CacheError { path, cause })? })
+    }
+
+    /// Damaged files are replaced, but only in a folder that an empty lock marks as a cache.
+    fn spare_other_files(&self) -> Result<(), CacheError> {
+        let heading = HEADING.as_bytes();
+        for (name, start) in [(BUNDLE, &MAGIC[..]), (HISTORY, heading), (SECRET, heading)] {
+            if self.read(name)?.is_some_and(|bytes| !bytes.starts_with(start)) {
+                let cause = "it is not Mockingbird's, and a cache needs a folder of its own";
+                let (path, cause) = (self.folder.join(name), io::Error::other(cause));
+                return Err(CacheError { path, cause });
+            }
+        }
+        Ok(())
     }
 
     fn read(&self, name: &str) -> Result<Option<Vec<u8>>, CacheError> {
@@ -110,5 +129,5 @@ impl Locked<'_> {
 }
 
 fn checksum(body: &[u8]) -> String {
-    format!("# version 1, sha256 {}\n", Digest::of(body))
+    format!("{HEADING}{}\n", Digest::of(body))
 }

@@ -25,7 +25,7 @@ pub fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
 /// Waits for the lock at `path`, which is held until the file is dropped or the process dies.
 pub fn lock_file(path: &Path) -> io::Result<File> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let file = File::create(path)?;
+    let file = File::options().append(true).create(true).open(path)?;
     file.lock().map(|()| file)
 }
 

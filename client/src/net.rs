@@ -8,7 +8,7 @@ use std::fmt;
 use std::time::Duration;
 
 pub use fetcher::{FetchError, Fetcher};
-use mockingbird_schema::{Epoch, delta};
+use mockingbird_schema::{Epoch, Validity, delta};
 use rand::seq::SliceRandom;
 use url::Url;
 
@@ -90,13 +90,24 @@ impl Directory {
         self.bundle().is_none_or(|held| held.manifest().validity.fresh_until < self.now())
     }
 
+    /// Whether half of the time from the bundle's going stale to its end has passed.
+    fn is_running_out(&self) -> bool {
+        self.bundle().is_none_or(|held| {
+            let Validity { fresh_until, valid_until, .. } = held.manifest().validity;
+            self.now().since(fresh_until) > valid_until.since(self.now())
+        })
+    }
+
     async fn refresh_from(&self, fetcher: &Fetcher, mirror: &Url) -> Result<Refreshed, FetchError> {
         if let Some(held) = self.bundle().filter(|held| held.is_canonical()) {
             let path = format!("v1/delta/{}", held.digest());
             match fetcher.get(mirror, &path, self.trust()).await {
-                // Whatever is wrong with a delta, the whole bundle may be right.
+                // Whatever is wrong with a delta, the whole bundle may be right. It may also be
+                // newer, if a cache has kept the delta, whose name stays while its content changes.
                 Ok(delta) => {
-                    if let Ok(refreshed) = self.take(delta, Some(held)).await {
+                    if let Ok(refreshed) = self.take(delta, Some(held)).await
+                        && !self.is_running_out()
+                    {
                         return Ok(refreshed);
                     }
                 }

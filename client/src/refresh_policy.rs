@@ -7,6 +7,8 @@ use rand::{Rng, RngExt};
 
 const FIRST_RETRY: Duration = Duration::from_secs(10);
 const SLOWEST_RETRY: Duration = Duration::from_hours(1);
+/// A client that was away when its refresh fell due may be gone again soon.
+const CATCHING_UP: Duration = Duration::from_mins(5);
 
 /// Chooses the time of each refresh. `Directory::keep_fresh` follows it, and so can a caller that
 /// fetches bundles in its own way.
@@ -22,8 +24,9 @@ impl RefreshPolicy {
     /// each try.
     ///
     /// For a new bundle, it picks a random time in the period after the next one is due, so that
-    /// clients neither crowd the mirrors nor keep a rhythm that would mark them. For the same
-    /// bundle again, or none, it backs off with jitter.
+    /// clients neither crowd the mirrors nor keep a rhythm that would mark them. Once that period is
+    /// over, it picks one within five minutes. For the same bundle again, or none, it backs off
+    /// with jitter.
     pub fn next_try(
         &mut self,
         held: Option<Validity>,
@@ -38,12 +41,10 @@ impl RefreshPolicy {
             if let Some(held) = held.filter(|held| held.check(now, Duration::ZERO).is_ok()) {
                 let from = held.fresh_until.max(now);
                 let period = held.fresh_until.since(held.valid_after);
+                let window = (held.fresh_until + period).since(from).max(period.min(CATCHING_UP));
                 // The second half of what is left of the validity is for retries.
-                return from
-                    + between(
-                        Duration::from_secs(1),
-                        period.min(held.valid_until.since(from) / 2),
-                    );
+                let longest = window.min(held.valid_until.since(from) / 2);
+                return from + between(Duration::from_secs(1), longest);
             }
         }
         let wait = self.retry;
@@ -84,6 +85,16 @@ mod tests {
         }
         assert_eq!(hours.len(), 24);
         assert!((365..2_000).contains(&tries), "{tries} tries");
+    }
+
+    #[test]
+    fn a_client_that_runs_ten_minutes_a_week_refreshes_each_time() {
+        let mut rng = StdRng::seed_from_u64(3);
+        for day in (0..700).step_by(7) {
+            let start = UnixTime((day + 6) * DAY);
+            let due = RefreshPolicy::default().next_try(Some(published_on(day)), start, &mut rng);
+            assert!(start < due && due.since(start) < Duration::from_mins(10));
+        }
     }
 
     #[test]

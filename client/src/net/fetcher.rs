@@ -82,13 +82,16 @@ impl Fetcher {
         Ok(Self { mirrors, socks: None, patience: Duration::from_secs(30) })
     }
 
-    /// Connects only through this SOCKS5 proxy, which also resolves the names.
+    /// Connects only through this SOCKS5 proxy, which also resolves the names. Each request logs
+    /// in under a new password, for which tor gives it a circuit of its own, unless the port has
+    /// `PreferSOCKSNoAuth` or `NoIsolateSOCKSAuth`.
     #[must_use]
     pub fn through_socks(self, proxy: SocketAddr) -> Self {
         Self { socks: Some(proxy), ..self }
     }
 
     /// Sets how long a request may take, besides a second for each 16 KiB. The default is 30 s.
+    /// Connecting may take as long again or, through a proxy, four times as long.
     #[must_use]
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience: patience.min(Duration::from_hours(24)), ..self }
@@ -104,8 +107,10 @@ impl Fetcher {
         path: &str,
         trust: &Trust,
     ) -> Result<Vec<u8>, FetchError> {
+        // By default, tor itself tries for two minutes to find a circuit.
+        let to_connect = if self.socks.is_some() { 4 * self.patience } else { self.patience };
+        let stream = within(Instant::now() + to_connect, self.connect(mirror)).await?;
         let deadline = Instant::now() + self.patience;
-        let stream = within(deadline, self.connect(mirror)).await?;
         // Or the request would wait for the handshake's last acknowledgement.
         stream.set_nodelay(true)?;
         if mirror.scheme() == "https" {
@@ -125,7 +130,7 @@ impl Fetcher {
                 let isolation = format!("{:x}", rand::random::<u128>());
                 let stream =
                     Socks5Stream::connect_with_password(proxy, target, "mockingbird", &isolation);
-                Ok(stream.await.map_err(io::Error::other).map_err(FetchError::Proxy)?.into_inner())
+                Ok(stream.await.map_err(proxy_failure)?.into_inner())
             }
             None if target.0.trim_end_matches('.').ends_with(".onion") => {
                 Err(FetchError::OnionWithoutTor)
@@ -156,6 +161,7 @@ async fn request(
 ) -> Result<Vec<u8>, FetchError> {
     let request = Request::get(format!("{}/{path}", mirror.path().trim_end_matches('/')))
         .header(header::HOST, &mirror[Position::BeforeHost..Position::AfterPort])
+        .header(header::ACCEPT_ENCODING, "identity")
         .body(Empty::<Bytes>::new())
         .map_err(|_| FetchError::Url(mirror.to_string()))?;
     let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
@@ -200,6 +206,14 @@ async fn request(
         outcome = exchange => outcome,
         never = drive => never,
     }
+}
+
+fn proxy_failure(cause: tokio_socks::Error) -> FetchError {
+    FetchError::Proxy(match cause {
+        // The library's name for any reply past RFC 1928's, as tor's are for onion services.
+        tokio_socks::Error::UnknownAuthMethod => io::Error::other("it did not reach the mirror"),
+        _ => io::Error::other(cause),
+    })
 }
 
 fn bad_http(cause: hyper::Error) -> FetchError {
