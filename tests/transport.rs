@@ -313,6 +313,17 @@ fn with_no_usable_bundle_nothing_reaches_the_bridge_until_one_is_given() {
 }
 
 #[test]
+fn a_running_client_takes_a_bundle_that_another_process_has_cached() {
+    let sandbox = sandbox();
+    let (bundle, trust) = (sandbox.read("bundle"), ALICE.trust());
+    let ends = Ends::start(sandbox, "--trust trust.toml");
+    await_saying(&ends.sandbox, "client", "Traffic will be refused");
+    let cache = ends.sandbox.path(CONTROL).with_file_name("mockingbird-cache");
+    mockingbird_client::Directory::open(trust, cache).unwrap().install(&bundle).unwrap();
+    assert_carries(ends.connect().each_ref());
+}
+
+#[test]
 fn the_first_bundle_comes_without_tor_only_if_the_user_allows_it() {
     let (sandbox, (_tor, socks)) = (Sandbox::published(), listen());
     let server = sandbox.start("serve dir");

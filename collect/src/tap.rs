@@ -1,11 +1,12 @@
 //! The SOCKS5 proxy through which tor reaches its relays, and where its cells are recorded.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mockingbird_schema::{Cell, Direction};
+use mockingbird_transport::socks::{self, Reply, Request};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
@@ -17,12 +18,8 @@ use crate::records::CellCounter;
 /// 250 MB. A recording stops growing just past it.
 pub(crate) const MOST_CELLS: usize = 500_000;
 
-const SOCKS5: u8 = 5;
-const BY_PASSWORD: u8 = 2;
-const CONNECT: u8 = 1;
-const IPV4: u8 = 1;
-const IPV6: u8 = 4;
-const UNREACHABLE: u8 = 4;
+/// The user name that tor logs in with.
+pub(crate) const USER: &str = "tor";
 
 pub(crate) struct Tap {
     shared: Arc<Shared>,
@@ -92,10 +89,13 @@ impl Tap {
 
 impl Shared {
     async fn carry(self: Arc<Self>, mut tor: TcpStream) -> io::Result<()> {
-        let target = read_request(&mut tor, &self.password).await?;
-        let relay = TcpStream::connect(target).await;
-        let status = if relay.is_ok() { 0 } else { UNREACHABLE };
-        tor.write_all(&[SOCKS5, status, 0, IPV4, 0, 0, 0, 0, 0, 0]).await?;
+        let Request { bridge: relay, arguments } = socks::read_request(&mut tor).await?;
+        if arguments != [USER, &self.password].concat().as_bytes() {
+            return socks::reply(&mut tor, Reply::Failed).await;
+        }
+        let relay = TcpStream::connect(relay).await;
+        socks::reply(&mut tor, if relay.is_ok() { Reply::Connected } else { Reply::Failed })
+            .await?;
         let mut relay = relay?;
         if let Some(recording) = &mut self.log().recording {
             recording.handshake = true;
@@ -142,36 +142,15 @@ impl Shared {
     }
 }
 
-/// The server's side of RFC 1928 and RFC 1929, for a client that names relays by address.
-async fn read_request(tor: &mut TcpStream, password: &str) -> io::Result<SocketAddr> {
-    let require = |holds: bool| holds.then_some(()).ok_or(io::ErrorKind::PermissionDenied);
-    require(tor.read_u8().await? == SOCKS5 && read_field(tor).await?.contains(&BY_PASSWORD))?;
-    tor.write_all(&[SOCKS5, BY_PASSWORD]).await?;
-    let (_version, _user) = (tor.read_u8().await?, read_field(tor).await?);
-    require(read_field(tor).await? == password.as_bytes())?;
-    tor.write_all(&[1, 0]).await?;
-    let address = match tor.read_u32().await?.to_be_bytes() {
-        [SOCKS5, CONNECT, _, IPV4] => IpAddr::V4(tor.read_u32().await?.into()),
-        [SOCKS5, CONNECT, _, IPV6] => IpAddr::V6(tor.read_u128().await?.into()),
-        _ => return Err(io::ErrorKind::Unsupported.into()),
-    };
-    Ok((address, tor.read_u16().await?).into())
-}
-
-async fn read_field(tor: &mut TcpStream) -> io::Result<Vec<u8>> {
-    let mut field = vec![0; tor.read_u8().await?.into()];
-    tor.read_exact(&mut field).await?;
-    Ok(field)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// Asks for a connection to `port` and sends one cell. Gives all that the tap answers.
     async fn send_cell(tap: &Tap, password: &str, port: u16) -> Vec<u8> {
-        let mut request = vec![SOCKS5, 1, BY_PASSWORD, 1, 1, b'u', password.len() as u8];
-        request.extend(password.bytes().chain([SOCKS5, CONNECT, 0, IPV4, 127, 0, 0, 1]));
+        let mut request = vec![5, 1, 2, 1, USER.len() as u8];
+        request.extend(USER.bytes().chain([password.len() as u8]).chain(password.bytes()));
+        request.extend([5, 1, 0, 1, 127, 0, 0, 1]);
         request.extend(port.to_be_bytes().into_iter().chain([23, 3, 3, 2, 19]).chain([0; 531]));
         let (mut stream, mut answer) =
             (TcpStream::connect(tap.address()).await.unwrap(), Vec::new());
@@ -187,7 +166,7 @@ mod tests {
         let (tap, port) = (Tap::open().await.unwrap(), relay.local_addr().unwrap().port());
 
         tap.start_recording();
-        assert!(send_cell(&tap, "a guess", port).await.len() <= 2);
+        assert!(!send_cell(&tap, "a guess", port).await.starts_with(&[5, 2, 1, 0, 5, 0]));
         let recording = tap.stop_recording();
         assert!(recording.cells.is_empty() && !recording.handshake);
 

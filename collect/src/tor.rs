@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 use crate::control::Control;
 use crate::program::Program;
 use crate::tap::Tap;
+use crate::tap::USER;
 use crate::{CollectError, Options};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -118,7 +119,7 @@ impl Tor {
         tor.check_configuration().await?;
         let (proxy, password) = (tap.address(), tap.password());
         tor.ask(&format!(
-            "SETCONF Socks5Proxy={proxy} Socks5ProxyUsername=tor Socks5ProxyPassword={password}"
+            "SETCONF Socks5Proxy={proxy} Socks5ProxyUsername={USER} Socks5ProxyPassword={password}"
         ))
         .await?;
         Ok(tor)

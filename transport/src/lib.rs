@@ -35,5 +35,7 @@ pub use link::{Bridge, Client, Link, LinkError, PATIENCE, Side};
 use managed::Severity;
 pub use managed::{Environment, Message, SetupError};
 pub use request::{Request, RequestError};
+#[doc(hidden)]
+pub use shell::socks;
 pub use shell::{AnnounceError, Announcer, ClientOptions, Parent, run};
 pub use stream::WINDOW_BYTES;

@@ -7,7 +7,8 @@ mod control;
 mod metronome;
 mod or_port;
 mod pump;
-mod socks;
+#[doc(hidden)]
+pub mod socks;
 mod supply;
 mod tls;
 mod visits;
@@ -27,6 +28,7 @@ pub use client::ClientOptions;
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use crate::managed::Role;
 use crate::{Environment, Message, PATIENCE, SetupError, Severity};
@@ -95,17 +97,27 @@ impl fmt::Debug for Parent {
 async fn serve<C, F: Future<Output = ()> + Send + 'static>(
     accept: impl AsyncFn() -> io::Result<C>,
     handle: impl Fn(C) -> F,
+    parent: &Parent,
 ) -> Infallible {
-    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let (places, mut warned) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), None::<Instant>);
     loop {
-        match (accept().await, places.clone().try_acquire_owned()) {
+        let cause = match (accept().await, places.clone().try_acquire_owned()) {
             (Ok(connection), Ok(place)) => {
                 let served = handle(connection);
                 tokio::spawn(async move { (served.await, place) });
+                continue;
             }
-            (Ok(_), Err(_)) => {}
+            (Ok(_), Err(_)) => format!("{MOST_CONNECTIONS} are open, which is the limit"),
             // Out of descriptors, most likely. Trying again at once would spin.
-            (Err(_), _) => tokio::time::sleep(Duration::from_millis(50)).await,
+            (Err(cause), _) => {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                cause.to_string()
+            }
+        };
+        // Anyone can cause these, so they must not fill the log.
+        if warned.is_none_or(|at| at.elapsed() > Duration::from_mins(1)) {
+            parent.log(Severity::Warning, format_args!("Turning connections away: {cause}"));
+            warned = Some(Instant::now());
         }
     }
 }

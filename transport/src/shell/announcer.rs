@@ -39,7 +39,11 @@ impl Announcer {
     pub fn announce(&mut self, request: &Request) -> Result<(), AnnounceError> {
         self.0.get_mut().write_all(format!("{request}\n").as_bytes())?;
         let mut answer = String::new();
-        self.0.by_ref().take(LONGEST_LINE).read_line(&mut answer)?;
+        self.0.by_ref().take(LONGEST_LINE).read_line(&mut answer).map_err(|cause| {
+            // That is how Unix reports the end of a socket's timeout.
+            let timed_out = cause.kind() == io::ErrorKind::WouldBlock;
+            if timed_out { io::ErrorKind::TimedOut.into() } else { cause }
+        })?;
         match answer.trim_end() {
             "ok" => Ok(()),
             "" => Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),

@@ -48,7 +48,7 @@ pub(super) async fn run(
     }
     let shared = Arc::new(Shared { acceptor, or_port, metronome, parent: parent.clone() });
     let handle = |(wire, user)| shared.clone().handle(wire, user);
-    Ok(serve(async || listener.accept().await, handle).await)
+    Ok(serve(async || listener.accept().await, handle, parent).await)
 }
 
 /// A bridge that listens on every address cannot know which one its users reach.

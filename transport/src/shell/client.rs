@@ -78,6 +78,7 @@ pub(super) async fn run(
     let direct = mirrors.clone().filter(|_| fetch_directly);
     let supply = Supply {
         directory: directory.map_err(launch_error("the cache"))?,
+        cached: state.join(CACHE_FOLDER).join("bundle"),
         file: bundle,
         direct: direct.map(|mirrors| proxies.fold(mirrors, Fetcher::through_socks)),
         seed,
@@ -104,8 +105,8 @@ pub(super) async fn run(
         // The first bundle is on its way before a visit can be announced.
         biased;
         never = shared.keep_supplied(mirrors.map(|mirrors| mirrors.through_socks(socks))) => never,
-        never = serve(async || listener.accept().await, handle) => never,
-        never = control.serve(&shared.visits) => never,
+        never = serve(async || listener.accept().await, handle, parent) => never,
+        never = control.serve(&shared.visits, parent) => never,
         never = shared.visits.keep_links_current() => never,
     })
 }

@@ -13,8 +13,8 @@ use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::serve;
-use super::visits::{Kind, Visits};
+use super::visits::{Kind, Ticket, Visits};
+use super::{Parent, serve};
 use crate::Request;
 
 /// The longest request or answer, with its newline.
@@ -40,7 +40,7 @@ impl Control {
         Ok(Self { listener, path: path.into(), owner: fs::metadata(path)?.uid() })
     }
 
-    pub(super) async fn serve(&self, visits: &Arc<Visits>) -> Infallible {
+    pub(super) async fn serve(&self, visits: &Arc<Visits>, parent: &Parent) -> Infallible {
         let handle = |(connection, _): (UnixStream, _)| {
             // The file's mode was set a moment after it appeared, and some systems ignore it.
             let is_owner = connection.peer_cred().is_ok_and(|peer| peer.uid() == self.owner);
@@ -51,7 +51,7 @@ impl Control {
                 }
             }
         };
-        serve(async || self.listener.accept().await, handle).await
+        serve(async || self.listener.accept().await, handle, parent).await
     }
 }
 
@@ -77,8 +77,8 @@ async fn converse(connection: UnixStream, visits: &Visits) {
         let answer = match obey(&line, visits).await {
             Ok(began) => {
                 // After the new visit has begun, so that the link cannot stop between the two.
-                if let Some(kind) = std::mem::replace(&mut visiting, began) {
-                    visits.end(kind).await;
+                if let Some(ticket) = std::mem::replace(&mut visiting, began) {
+                    visits.end(ticket).await;
                 }
                 "ok\n".to_owned()
             }
@@ -88,18 +88,18 @@ async fn converse(connection: UnixStream, visits: &Visits) {
             break;
         }
     }
-    if let Some(kind) = visiting {
-        visits.end(kind).await;
+    if let Some(ticket) = visiting {
+        visits.end(ticket).await;
     }
 }
 
-/// Gives the kind of visit that the request began. An error never repeats the request.
-async fn obey(line: &[u8], visits: &Visits) -> io::Result<Option<Kind>> {
+/// Gives the visit that the request began. An error never repeats the request.
+async fn obey(line: &[u8], visits: &Visits) -> io::Result<Option<Ticket>> {
     let line = str::from_utf8(line).map_err(io::Error::other)?;
     let (kind, site) = match line.parse().map_err(io::Error::other)? {
         Request::Visit(site) => (Kind::Page, site),
         Request::Download(site) => (Kind::Download, site),
         Request::End => return Ok(None),
     };
-    visits.begin(kind, site).await.map(|()| Some(kind))
+    visits.begin(kind, site).await.map(Some)
 }

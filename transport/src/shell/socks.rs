@@ -1,4 +1,5 @@
 //! The SOCKS5 request by which tor names a bridge (RFC 1928 and 1929; pt-spec section 3.5).
+//! The collector takes tor's connections to relays with it too.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -17,21 +18,21 @@ const CONNECT: u8 = 1;
 const IPV4: u8 = 1;
 const IPV6: u8 = 4;
 
-pub(super) struct Request {
-    pub(super) bridge: SocketAddr,
+pub struct Request {
+    pub bridge: SocketAddr,
     /// The `key=value` pairs of the Bridge line.
-    pub(super) arguments: Vec<u8>,
+    pub arguments: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Reply {
+pub enum Reply {
     Connected = 0,
     Failed = 1,
     UnknownCommand = 7,
     UnknownAddressType = 8,
 }
 
-pub(super) async fn read_request(tor: &mut TcpStream) -> io::Result<Request> {
+pub async fn read_request(tor: &mut TcpStream) -> io::Result<Request> {
     expect(tor, VERSION).await?;
     let offered = counted(tor).await?;
     let method = [LOGIN, NO_LOGIN].into_iter().find(|method| offered.contains(method));
@@ -58,13 +59,15 @@ pub(super) async fn read_request(tor: &mut TcpStream) -> io::Result<Request> {
     Ok(Request { bridge: (host, tor.read_u16().await?).into(), arguments })
 }
 
-pub(super) async fn reply(tor: &mut TcpStream, reply: Reply) -> io::Result<()> {
+pub async fn reply(tor: &mut TcpStream, reply: Reply) -> io::Result<()> {
     tor.write_all(&[VERSION, reply as u8, 0, IPV4, 0, 0, 0, 0, 0, 0]).await
 }
 
 /// They fill the user name and spill into the password, which is a lone NUL if they do not.
 async fn read_arguments(tor: &mut TcpStream) -> io::Result<Vec<u8>> {
-    expect(tor, LOGIN_VERSION).await?;
+    // Tor offers a login whenever it has one for a proxy, and hangs up if it has no arguments.
+    let no_login = |cause| io::Error::other(format!("{cause}; does the Bridge line have a pin?"));
+    expect(tor, LOGIN_VERSION).await.map_err(no_login)?;
     let (user, password) = (counted(tor).await?, counted(tor).await?);
     tor.write_all(&[LOGIN_VERSION, 0]).await?;
     Ok(if password == [0] { user } else { [user, password].concat() })

@@ -24,6 +24,8 @@ use crate::Severity;
 #[derive(Clone)]
 pub(super) struct Supply {
     pub(super) directory: Directory,
+    /// The cache's own bundle, which another process may have replaced.
+    pub(super) cached: PathBuf,
     pub(super) file: Option<PathBuf>,
     pub(super) direct: Option<Fetcher>,
     pub(super) seed: Option<u64>,
@@ -52,14 +54,15 @@ impl Supply {
     /// Tries the ways that need no Tor link, unless the bundle in hand is usable.
     pub(super) async fn ensure_bundle(&self) -> io::Result<()> {
         let _getting = self.getting.lock().await;
-        if let Some(path) = self.file.clone()
+        if self.plan(None).await.is_err() {
+            // Planning has said what is wrong with it, if it is the one in hand.
+            let _ = self.install(&self.cached).await;
+        }
+        if let Some(path) = &self.file
             && self.plan(None).await.is_err()
+            && let Err(cause) = self.install(path).await
         {
-            let (directory, source) = (self.directory.clone(), path.display().to_string());
-            match spawn_blocking(move || install_file(&directory, &path)).await? {
-                Ok(()) => self.log_arrival(&format!("from {source}")),
-                Err(cause) => self.parent.log(Severity::Warning, format_args!("{source}: {cause}")),
-            }
+            self.parent.log(Severity::Warning, format_args!("{}: {cause}", path.display()));
         }
         if let Some(fetcher) = &self.direct
             && self.plan(None).await.is_err()
@@ -75,6 +78,14 @@ impl Supply {
     pub(super) async fn keep_fresh(self, through_tor: Fetcher) -> Infallible {
         let report = |outcome| self.report("through Tor", outcome);
         self.directory.clone().keep_fresh(through_tor, report).await
+    }
+
+    async fn install(&self, path: &Path) -> io::Result<()> {
+        let (directory, file) = (self.directory.clone(), path.to_owned());
+        let install = move || directory.install(&read_bounded(&file)?).map_err(io::Error::other);
+        spawn_blocking(install).await??;
+        self.log_arrival(&format!("from {}", path.display()));
+        Ok(())
     }
 
     fn report(&self, way: &str, outcome: Result<Refreshed, impl std::fmt::Display>) {
@@ -103,8 +114,4 @@ fn plan(
     let (bundle, secret) = directory.current()?;
     let subject = site.map_or(Subject::Unnamed, |site| Subject::Site(site, &secret));
     bundle.plan(subject, options, directory.now(), &mut StdRng::seed_from_u64(seed))
-}
-
-fn install_file(directory: &Directory, path: &Path) -> io::Result<()> {
-    directory.install(&read_bounded(path)?).map(drop).map_err(io::Error::other)
 }

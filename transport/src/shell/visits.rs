@@ -2,6 +2,7 @@
 //!
 //! A site's name goes no further than this: a link gets only a schedule.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
@@ -30,6 +31,9 @@ pub(super) enum Kind {
     Download,
 }
 
+/// Stands for an open visit.
+pub(super) struct Ticket(u64);
+
 pub(super) struct Visits {
     supply: Supply,
     state: Mutex<State>,
@@ -37,11 +41,8 @@ pub(super) struct Visits {
 
 #[derive(Default)]
 struct State {
-    open: usize,
-    /// How many of those are downloads.
-    downloads: usize,
-    /// The site of the latest visit, while any is open.
-    site: Option<Site>,
+    /// The oldest first.
+    open: BTreeMap<u64, (Kind, Option<Site>)>,
     links: Vec<mpsc::UnboundedSender<Notice>>,
 }
 
@@ -55,16 +56,18 @@ impl Visits {
         &self,
     ) -> io::Result<(Schedule, Ending, mpsc::UnboundedReceiver<Notice>)> {
         let mut state = self.state.lock().await;
-        let schedule = self.supply.plan(state.site.clone()).await?;
+        let latest = state.open.values().next_back().map(|(_, site)| site.clone());
+        let ending = if latest.is_some() { Ending::Signalled } else { Ending::Idle };
+        let schedule = self.supply.plan(latest.flatten()).await?;
         let (link, notices) = mpsc::unbounded_channel();
-        let _ = link.send(Notice::Downloading(state.downloads > 0));
+        let _ = link.send(Notice::Downloading(state.is_downloading()));
         state.links.retain(|link| !link.is_closed());
         state.links.push(link);
-        Ok((schedule, if state.open > 0 { Ending::Signalled } else { Ending::Idle }, notices))
+        Ok((schedule, ending, notices))
     }
 
     /// Tor does not say which link a visit will take, so each gets a schedule of its own.
-    pub(super) async fn begin(&self, kind: Kind, site: Option<Site>) -> io::Result<()> {
+    pub(super) async fn begin(&self, kind: Kind, site: Option<Site>) -> io::Result<Ticket> {
         self.supply.settle().await;
         let mut state = self.state.lock().await;
         // Even with no link, the announcer must learn that there is no bundle.
@@ -75,20 +78,17 @@ impl Visits {
         for (link, schedule) in state.links.iter().zip(schedules) {
             let _ = link.send(Notice::Begin(schedule));
         }
-        (state.open, state.site) = (state.open + 1, site);
-        state.downloads += usize::from(kind == Kind::Download);
+        let number = state.open.last_key_value().map_or(0, |(last, _)| last + 1);
+        state.open.insert(number, (kind, site));
         state.tell_of_downloads();
-        Ok(())
+        Ok(Ticket(number))
     }
 
-    /// Ends one visit that [`begin`](Self::begin) opened.
-    pub(super) async fn end(&self, kind: Kind) {
+    pub(super) async fn end(&self, Ticket(number): Ticket) {
         let mut state = self.state.lock().await;
-        state.open -= 1;
-        state.downloads -= usize::from(kind == Kind::Download);
+        state.open.remove(&number);
         state.tell_of_downloads();
-        if state.open == 0 {
-            state.site = None;
+        if state.open.is_empty() {
             state.links.iter().for_each(|link| _ = link.send(Notice::EndVisits));
         }
     }
@@ -99,20 +99,25 @@ impl Visits {
         loop {
             tokio::time::sleep(RENEWAL).await;
             let is_new = std::mem::replace(&mut epoch, self.supply.epoch()) != epoch;
+            if !is_new && self.supply.plan(None).await.is_ok() {
+                continue;
+            }
             let links = self.state.lock().await.links.clone();
             for link in links {
-                match self.supply.plan(None).await {
-                    Ok(schedule) if is_new => _ = link.send(Notice::Renew(schedule)),
-                    Ok(_) => {}
-                    Err(cause) => _ = link.send(Notice::Close(cause)),
-                }
+                let planned = self.supply.plan(None).await;
+                let _ = link.send(planned.map_or_else(Notice::Close, Notice::Renew));
             }
         }
     }
 }
 
 impl State {
+    fn is_downloading(&self) -> bool {
+        self.open.values().any(|&(kind, _)| kind == Kind::Download)
+    }
+
     fn tell_of_downloads(&self) {
-        self.links.iter().for_each(|link| _ = link.send(Notice::Downloading(self.downloads > 0)));
+        let downloading = self.is_downloading();
+        self.links.iter().for_each(|link| _ = link.send(Notice::Downloading(downloading)));
     }
 }
