@@ -71,6 +71,15 @@ fn a_second_authority_checks_and_cosigns() {
 }
 
 #[test]
+fn damage_to_the_live_bundle_allows_no_rollback() {
+    let sandbox = Sandbox::published();
+    sandbox.shell("cp dir/public/v1/bundle first; mockingbird publish dir --traces traces");
+    sandbox.shell("cp dir/public/v1/bundle second; echo >> dir/public/v1/bundle");
+    sandbox.fails("release dir first", "rollback");
+    assert_says(sandbox.run("release dir second"), "Epoch 2 is live");
+}
+
+#[test]
 fn a_restored_backup_loses_no_epoch_and_no_revocation() {
     let sandbox = Sandbox::published();
     sandbox

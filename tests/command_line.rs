@@ -86,12 +86,14 @@ fn a_failure_names_its_cause_and_the_next_step() {
     sandbox.run("init stranger");
     sandbox.write("bad.toml", "threshold = 1\nauthorities = 7\n");
     sandbox.write("broken/site-0", "0.0\t1\n0.1\tsideways\n");
+    sandbox.run("traces traces --to-npz set.npz");
     let server = sandbox.start("serve dir");
     for (arguments, cause) in [
         ("publish nowhere --traces traces", "not a Mockingbird directory"),
         ("publish dir", "no traces"),
         ("publish dir --traces missing", "missing"),
         ("publish dir --traces broken", "line 2"),
+        ("traces set.npz --to-npz ./set.npz", "is the input"),
         ("verify missing --trust dir/trust.toml", "missing"),
         ("verify /dev/zero --trust dir/trust.toml", "larger than the limit"),
         ("verify dir/public/v1/bundle --trust bad.toml", "line 2"),

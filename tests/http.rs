@@ -164,6 +164,8 @@ fn nginx_serves_a_mirrors_public_folder_to_the_same_client() {
 
     let fetch = format!("fetch https://{address} --trust copy/trust.toml --cache cache");
     assert_says(sandbox.run(&fetch), "cached epoch 1");
+    let past_the_end = format!("curl -si --cacert copy/tls/cert.pem -r 9999999- https://{address}");
+    assert_says(sandbox.shell(&format!("{past_the_end}/v1/bundle")), "no-store");
     sandbox.run("publish dir --traces traces");
     eventually("the mirror has it", || sandbox.run(&sync).contains("Epoch 2"));
     let delta = sandbox

@@ -144,7 +144,7 @@ fn sites_come_and_go_while_flocks_keep_their_members_and_deltas_stay_small() {
     let mut unattended = home.config().unwrap();
     unattended.unattended = true;
     let refused =
-        home.publish(&synthetic::visits(12, 10, now()), &unattended, now(), &|_, _, _| {});
+        home.publish(&synthetic::visits(45, 10, now()), &unattended, now(), &|_, _, _| {});
     assert_says(refused.unwrap_err(), "flocks would merge for good");
 
     let mut changed = synthetic::visits(57, 6, now());

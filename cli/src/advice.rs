@@ -189,8 +189,11 @@ fn for_fetch(error: &FetchError) -> &'static str {
     match error {
         FetchError::Install(InstallError::Refused(error)) => for_bundle(error),
         FetchError::Install(InstallError::Cache(_)) => CHECK_DISK,
-        FetchError::OnionWithoutTor | FetchError::Proxy(_) => {
+        FetchError::OnionWithoutTor => {
             "Give the SOCKS port of a running tor, as in `--socks 127.0.0.1:9050`."
+        }
+        FetchError::Proxy(_) => {
+            "Check that a tor listens on that SOCKS port. If one does, its log says what it refused."
         }
         FetchError::Http(_) => "Check whether the server speaks https:// or http://.",
         FetchError::Status(404) => "Give the server's base URL, without /v1/bundle.",

@@ -1,6 +1,6 @@
 //! The commands that use a directory's keys.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
@@ -41,14 +41,14 @@ pub(crate) struct Publish {
     /// light, balanced or strong, in place of the level in mockingbird.toml
     #[arg(long)]
     level: Option<Level>,
-    /// Refuse traces that would lose the pace or most of the sites, as `serve` does
+    /// Refuse traces that would lose the pace or merge flocks, as `serve` does
     #[arg(long)]
     unattended: bool,
 }
 
 impl Publish {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
-        let home = Home::open(&self.dir)?;
+        let home = open(&self.dir, terminal)?;
         let mut config = home.config()?;
         config.level = self.level.unwrap_or(config.level);
         config.unattended = self.unattended;
@@ -107,7 +107,7 @@ impl Keys {
             Self::Rotate(key) => (key, Rotation::Routine),
             Self::Revoke(key) => (key, Rotation::Revoke),
         };
-        let grant = Home::open(&dir)?.rotate(identity.as_deref(), rotation, now())?.grant;
+        let grant = open(&dir, terminal)?.rotate(identity.as_deref(), rotation, now())?.grant;
         let revoked =
             if grant.revoked_below == grant.serial { " Every earlier key is revoked." } else { "" };
         terminal.result(format_args!(
@@ -132,7 +132,7 @@ pub(crate) struct Cosign {
 
 impl Cosign {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
-        let signed = Home::open(self.dir)?.cosign(
+        let signed = open(&self.dir, terminal)?.cosign(
             &read_bundle(&self.file.bundle)?,
             &self.file.trust.read()?,
             now(),
@@ -152,7 +152,15 @@ pub(crate) struct Release {
 
 impl Release {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
-        let bundle = Home::open(self.dir)?.release(&read_bundle(&self.bundle)?, now())?;
+        let bundle = open(&self.dir, terminal)?.release(&read_bundle(&self.bundle)?, now())?;
         terminal.result(format_args!("Epoch {} is live.", bundle.manifest().epoch))
     }
+}
+
+fn open(dir: &Path, terminal: &Terminal) -> Result<Home> {
+    let home = Home::open(dir)?;
+    if home.is_locked() {
+        terminal.note(format_args!("waiting for another command that writes in {}", dir.display()));
+    }
+    Ok(home)
 }

@@ -53,7 +53,8 @@ impl Browse {
         let with_path =
             |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
         // Chromium does not start as root with its sandbox on.
-        let is_root = tempfile::tempfile()?.metadata()?.uid() == 0;
+        let own_file = tempfile::tempfile().context("cannot write in the temporary folder")?;
+        let is_root = own_file.metadata()?.uid() == 0;
         let cause = Command::new(&self.chromium)
             .env("MOCKINGBIRD_PROGRAM", std::env::current_exe()?)
             .env("MOCKINGBIRD_CONTROL", std::path::absolute(&self.control.control)?)

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use mockingbird_collect::{Options, Progress, SiteList, Summary, collect};
 use mockingbird_schema::UnixTime;
-use tokio::signal::unix::{SignalKind, signal};
 
+use crate::signals::stop_request;
 use crate::{Terminal, now};
 
 #[derive(Args)]
@@ -85,14 +85,12 @@ impl Collect {
             torrc: self.torrc.clone(),
             browser: self.browser.clone(),
         };
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let stop = stop_request()?;
         tokio::select! {
             summary = collect(sites, &self.out, options, |progress| show(progress, terminal)) => {
                 return Ok(summary?);
             }
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = stop => {}
         }
         bail!("interrupted\nRun the same command again to go on from here.")
     }

@@ -141,12 +141,18 @@ pub(crate) struct Audit {
     /// Audit only these defenses, beside the control
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = defense_names())]
     only: Vec<String>,
+    #[command(flatten)]
+    draws: Draws,
+}
+
+#[derive(Args)]
+pub(crate) struct Draws {
     /// How many times the attacker defends each training visit
     #[arg(long, value_name = "N", default_value_t = AuditOptions::default().repeats as u8, value_parser = clap::value_parser!(u8).range(1..=32))]
-    repeats: u8,
+    pub(crate) repeats: u8,
     /// Fix the random draws
     #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    pub(crate) seed: u64,
 }
 
 fn defense_names() -> PossibleValuesParser {
@@ -159,8 +165,8 @@ impl Audit {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
         let bundle = self.inputs.trust.load(&self.inputs.bundle)?;
         let visits = read_traces(&self.inputs.traces, terminal)?;
-        let options =
-            AuditOptions { defenses: self.only, repeats: self.repeats.into(), seed: self.seed };
+        let Draws { repeats, seed } = self.draws;
+        let options = AuditOptions { defenses: self.only, repeats: repeats.into(), seed };
         let report = audit(&bundle, &visits, &options, &|done, steps| {
             terminal.progress("defending and attacking", done, steps)
         })?;

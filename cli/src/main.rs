@@ -10,6 +10,7 @@ mod lab;
 mod manual;
 mod plan;
 mod serve;
+mod signals;
 mod terminal;
 mod traces;
 mod transport;

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use mockingbird_server::{Home, Server, Upkeep};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Terminal;
 use crate::bundles::{Route, TrustFile};
+use crate::signals::stop_request;
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -51,19 +51,13 @@ impl Serve {
         config.listen = self.listen.unwrap_or(config.listen);
         config.admin = self.admin.or(config.admin);
         config.plain_http |= self.plain_http;
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = stop_request()?;
         let server = Server::bind(home, config)?;
-        terminal.result(format_args!("Serving {}", server.url()))?;
+        // Serving is the job, so it goes on if nobody reads these.
+        let _ = terminal.result(format_args!("Serving {}", server.url()));
         if let Some(url) = server.admin_url() {
-            terminal.result(format_args!("Health and metrics at {url}"))?;
+            let _ = terminal.result(format_args!("Health and metrics at {url}"));
         }
-        let stop = async {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-        };
         server.run(upkeep, stop).await;
         Ok(())
     }

@@ -26,6 +26,12 @@ pub(crate) struct Traces {
 impl Traces {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
         let survey = survey(&self.path)?;
+        let output = self.to_npz.as_ref().and_then(|file| file.canonicalize().ok());
+        ensure!(
+            output.is_none() || output != self.path.canonicalize().ok(),
+            "{} is the input\nGive --to-npz another file.",
+            self.path.display()
+        );
         let printed = if self.json {
             terminal.result(serde_json::to_string_pretty(&survey)?)
         } else {

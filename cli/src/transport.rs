@@ -11,11 +11,11 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use mockingbird_client::{Fetcher, PlanError};
 use mockingbird_transport::{Announcer, ClientOptions, Environment, Parent, Request, SetupError};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::advice;
 use crate::bundles::TrustFile;
+use crate::signals::stop_request;
 
 /// Where tor takes SOCKS connections by default.
 pub(crate) const TOR_SOCKS: &str = "127.0.0.1:9050";
@@ -63,15 +63,13 @@ impl Transport {
         let parent = Parent::new(|message| _ = writeln!(io::stdout(), "{message}"));
         let options =
             || self.client_options().map_err(|cause| SetupError::Launch(advice::explain(&cause)));
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = stop_request()?;
         tokio::select! {
             // The parent gets its answer even if stdin is closed from the start.
             biased;
             Err(cause) = mockingbird_transport::run(&environment, options, parent) => Err(cause)?,
             () = stdin_closed(), if environment.exits_on_stdin_close() => {}
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            () = stop => {}
         }
         Ok(())
     }

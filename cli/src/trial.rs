@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
-use mockingbird_lab::{Attacker, AuditOptions, Cut, Spec, TrialOptions, trial};
+use mockingbird_lab::{Attacker, Cut, Spec, TrialOptions, trial};
 use mockingbird_traces::write_npz;
 
 use crate::Terminal;
-use crate::lab::{Inputs, read_traces};
+use crate::lab::{Draws, Inputs, read_traces};
 
 #[derive(Args)]
 pub(crate) struct Trial {
@@ -20,12 +20,8 @@ pub(crate) struct Trial {
     /// Who attacks. By default, all that apply to the defense
     #[arg(long, value_name = "LIST", value_enum, value_delimiter = ',')]
     attackers: Option<Vec<AttackerName>>,
-    /// How many times the attacker defends each training visit
-    #[arg(long, value_name = "N", default_value_t = AuditOptions::default().repeats as u8, value_parser = clap::value_parser!(u8).range(1..=32))]
-    repeats: u8,
-    /// Fix the random draws
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    draws: Draws,
     /// Also write the defended visits to training.npz and unseen.npz in this folder
     #[arg(long, value_name = "DIR")]
     export: Option<PathBuf>,
@@ -70,7 +66,7 @@ fn defense_help() -> String {
 
 impl Trial {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
-        let Self { inputs, attack_from, unseen_from, seed, .. } = self;
+        let Self { inputs, attack_from, unseen_from, draws: Draws { repeats, seed }, .. } = self;
         let spec: Spec = self.defense.parse()?;
         ensure!(
             attack_from.zip(unseen_from).is_none_or(|(attack, unseen)| attack < unseen),
@@ -85,7 +81,7 @@ impl Trial {
         let options = TrialOptions {
             attackers: (self.attackers)
                 .map(|names| names.into_iter().filter_map(AttackerName::attacker).collect()),
-            repeats: self.repeats.into(),
+            repeats: repeats.into(),
             seed,
             cut: Cut { attack_from, unseen_from },
             export: self.export.is_some(),

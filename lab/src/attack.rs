@@ -67,6 +67,11 @@ impl Observation {
             decisions: defended.outcome.observed(),
         }
     }
+
+    /// Without what only the lookup reads, since that does not train.
+    pub(crate) fn for_training(self) -> Self {
+        Self { first_bursts: Vec::new(), ..self }
+    }
 }
 
 /// What an attacker is given.

@@ -157,8 +157,9 @@ impl Auditor<'_> {
             (Observation::of(&defended, class), defended.outcome.tally)
         })?;
         let (unseen, tallies): (Vec<_>, Vec<Tally>) = unseen.into_iter().unzip();
-        let training = experiment
-            .defend_training(&defend, |_, class, defended| Observation::of(&defended, class))?;
+        let training = experiment.defend_training(&defend, |_, class, defended| {
+            Observation::of(&defended, class).for_training()
+        })?;
         step();
 
         let attack = |&attacker: &Attacker| {

@@ -163,9 +163,8 @@ fn drastic_change(previous: &Bundle, draft: &Draft, timed: bool) -> Option<&'sta
     if manifest.estimate.is_some() && !timed {
         return Some("they have no timing, so default clients could no longer plan");
     }
-    let shrinks = 2 * draft.references.listings.len() < previous.references().listings.len();
     let merges = draft.manifest.flocks.len() < manifest.flocks.len();
-    (shrinks && merges).then_some("over half the sites are missing, so flocks would merge for good")
+    merges.then_some("sites are missing, so flocks would merge for good")
 }
 
 /// The middle value, or the default if there is none.

@@ -20,6 +20,7 @@ pub(crate) const TRUST: &str = "trust.toml";
 pub(crate) const TLS_CERTIFICATE: &str = "tls/cert.pem";
 pub(crate) const TLS_KEY: &str = "tls/key.pem";
 pub(crate) const LIVE_BUNDLE: &str = "public/v1/bundle";
+const LOCK: &str = "state/lock";
 
 /// The folder of an authority or a mirror. It holds no absolute path, so it can be moved.
 #[derive(Clone, Debug)]
@@ -75,6 +76,11 @@ impl Home {
         self.parse(TRUST)
     }
 
+    /// Whether another process is writing in the folder, so that a change would wait for it.
+    pub fn is_locked(&self) -> bool {
+        File::open(self.path(LOCK)).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
     pub(crate) fn at(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
@@ -84,7 +90,7 @@ impl Home {
     }
 
     pub(crate) fn lock(&self) -> Result<Locked<'_>, HomeError> {
-        let path = self.path("state/lock");
+        let path = self.path(LOCK);
         let lock = lock_file(&path);
         Ok(Locked { home: self, _lock: lock.map_err(|cause| HomeError::Io(path, cause))? })
     }

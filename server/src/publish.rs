@@ -16,7 +16,7 @@ use crate::{Config, Home, HomeError, Progress, Selection, compose};
 
 pub(crate) const LEDGER: &str = "state/ledger.json";
 /// The history of a client that has seen all that this authority has signed or co-signed.
-const SIGNED: &str = "state/signed.json";
+pub(crate) const SIGNED: &str = "state/signed.json";
 pub(crate) const PENDING_BUNDLE: &str = "pending.bundle";
 
 /// What [`Home::publish`] made.
@@ -178,7 +178,7 @@ impl Home {
         [PENDING_BUNDLE, LIVE_BUNDLE].into_iter().filter_map(read).collect()
     }
 
-    fn any_one_of(&self, trust: &Trust) -> Result<Trust, HomeError> {
+    pub(crate) fn any_one_of(&self, trust: &Trust) -> Result<Trust, HomeError> {
         Trust::new(1, trust.authorities().to_vec()).map_err(|cause| self.invalid(TRUST, cause))
     }
 }

@@ -8,7 +8,7 @@ use mockingbird_schema::{Digest, History, Signed, UnixTime};
 
 use crate::catalog::{self, ARCHIVE, DELTAS};
 use crate::home::{LIVE_BUNDLE, Locked};
-use crate::publish::PENDING_BUNDLE;
+use crate::publish::{PENDING_BUNDLE, SIGNED};
 use crate::{Home, HomeError};
 
 impl Home {
@@ -16,9 +16,17 @@ impl Home {
     /// and as the successor of the live one.
     pub fn release(&self, bytes: &[u8], now: UnixTime) -> Result<Bundle, HomeError> {
         let locked = self.lock()?;
-        let history =
-            self.live().ok().flatten().map(|live| live.history().clone()).unwrap_or_default();
-        let bundle = rehearse(Bundle::load_after(&history, bytes, &self.trust()?, now)?, now)?;
+        let trust = self.trust()?;
+        // Under any one signature, since the threshold may have been raised since.
+        let any_one = self.any_one_of(&trust)?;
+        let reload = |live: Vec<u8>| Bundle::reload(&History::default(), &live, &any_one);
+        let history = match self.read(LIVE_BUNDLE)?.map(reload) {
+            None => History::default(),
+            Some(Ok(live)) => live.history().clone(),
+            // Damage to the live bundle must not open the way to a rollback.
+            Some(Err(_)) => self.read_state(SIGNED)?,
+        };
+        let bundle = rehearse(Bundle::load_after(&history, bytes, &trust, now)?, now)?;
         locked.go_live(&bundle, self.config()?.keep)?;
         Ok(bundle)
     }

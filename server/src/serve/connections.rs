@@ -30,6 +30,9 @@ use super::tls::Reloadable;
 /// bytes. One sweep serves handshakes, headers and bodies, and no request pays for a timer.
 const SWEEP: Duration = Duration::from_secs(15);
 const SLOWEST: usize = 16 << 10;
+/// The kernel would take megabytes of a long answer at once, and then none for several sweeps.
+#[cfg(target_os = "linux")]
+const MOST_UNSENT: u32 = 256 << 10;
 const LARGEST_HEAD: usize = 16 << 10;
 const LAST_CALL: Duration = Duration::from_secs(5);
 
@@ -104,6 +107,8 @@ impl Door {
         // It passes its first sweep, which may be a moment away.
         let progress = Arc::new(AtomicUsize::new(SLOWEST));
         let _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT);
         let stream = Metered { stream, progress: progress.clone() };
         let connection = Connection {
             state: state.clone(),

@@ -72,7 +72,8 @@ async fn publish_if_due(program: &PathBuf, home: &Home) -> Result<(), Failure> {
         .env("CANDLE_NUM_THREADS", "1")
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let output = command.output().await?;
+    let output = command.output().await;
+    let output = output.map_err(|cause| format!("cannot run {}: {cause}", program.display()))?;
     match String::from_utf8_lossy(&output.stderr).trim() {
         _ if output.status.success() => Ok(()),
         "" => Err(output.status.to_string().into()),
