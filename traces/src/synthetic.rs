@@ -38,7 +38,7 @@ pub fn load(page: u64, visit: u64) -> Trace {
     let mut noise = StdRng::seed_from_u64(layout.random::<u64>() ^ visit);
     let round_trip = noise.random_range(0.25..0.5);
     let cell_gap = noise.random_range(0.001..0.004);
-    let weight = layout.random_range(2.5..4.5_f64).exp();
+    let weight = layout.random_range(1.7..4.9_f64).exp();
     let mut cells = Vec::new();
     let mut now = 0.0;
     let mut send = |now, direction| cells.push(Cell::new(Micros::from_secs_f64(now), direction));

@@ -45,10 +45,9 @@ pub(super) fn fit(
         .iter()
         .map(|flock| Bench::new(bundle, flock, sites))
         .collect::<Result<Vec<_>, _>>()?;
-    let mut shapes = vec![Shape::start(level); benches.len()];
-    let mut current = benches
-        .iter()
-        .map(|bench| bench.trial(Shape::start(level), 0))
+    let mut shapes: Vec<_> = benches.iter().map(|bench| Shape::start(level, bench.size)).collect();
+    let mut current = (benches.iter().zip(&shapes))
+        .map(|(bench, &shape)| bench.trial(shape, 0))
         .collect::<Result<Vec<_>, _>>()?;
     let (mut prices, mut rng) = (Prices([1.0; 6]), SmallRng::seed_from_u64(0));
 

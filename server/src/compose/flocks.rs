@@ -18,10 +18,17 @@ pub(super) struct Roster {
     last_id: u32,
 }
 
+/// The standard deviation of the sites' logarithmic sizes that is worth one flock. Each flock tells
+/// an observer something, which only a saving of cells on unlike pages pays for.
+const SPREAD_A_FLOCK: f64 = 0.42;
+/// The flock of the largest pages has this many times the sites of each other one. Small pages of
+/// a narrow range hide behind one stop point for few cells, and large ones never do.
+const LAST_FLOCKS_SHARE: f64 = 1.7;
+
 type Members = BTreeMap<FlockId, Vec<u32>>;
 
 impl Roster {
-    /// Places `sites`, each with its size. Gives each flock's members, as indexes into `sites`,
+    /// Places `sites`, each with the logarithm of its size. Gives each flock's members, as indexes into `sites`,
     /// and the common flock.
     pub(super) fn update(&mut self, sites: &[(&Site, f64)]) -> (Members, FlockId) {
         self.place_newcomers(sites);
@@ -64,8 +71,9 @@ impl Roster {
         let mut newcomers = sites.to_vec();
         newcomers.retain(|(site, _)| !self.flock_of.contains_key(site));
         newcomers.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let new_flocks =
-            (newcomers.len() / SMALLEST_FLOCK).min(MOST_FLOCKS - members.len().min(MOST_FLOCKS));
+        let room =
+            (newcomers.len() / SMALLEST_FLOCK).min(MOST_FLOCKS.saturating_sub(members.len()));
+        let new_flocks = ((spread(&newcomers) / SPREAD_A_FLOCK).round() as usize).min(room);
         // One new flock would hold sites of every size, which costs more than joining the old.
         if new_flocks < 2 && !members.is_empty() {
             for (site, size) in newcomers {
@@ -74,8 +82,12 @@ impl Roster {
             return;
         }
         let (count, first_id) = (new_flocks.max(1), self.last_id.saturating_add(1));
+        let share = newcomers.len() as f64 / (count as f64 - 1.0 + LAST_FLOCKS_SHARE);
+        // With a site to spare where there is one, since a flock that loses its 25th merges.
+        let least = (SMALLEST_FLOCK + 1).min(newcomers.len() / count);
+        let length = (share as usize).max(least).max(1);
         for (rank, (site, _)) in newcomers.iter().enumerate() {
-            self.last_id = first_id.saturating_add((rank * count / newcomers.len()) as u32);
+            self.last_id = first_id.saturating_add((rank / length).min(count - 1) as u32);
             self.flock_of.insert((*site).clone(), FlockId(self.last_id));
         }
     }
@@ -97,6 +109,14 @@ impl Roster {
             .filter(|id| **id == gone)
             .for_each(|id| *id = into);
     }
+}
+
+fn spread(sites: &[(&Site, f64)]) -> f64 {
+    let mean = |of: &dyn Fn(f64) -> f64| {
+        sites.iter().map(|&(_, size)| of(size)).sum::<f64>() / sites.len().max(1) as f64
+    };
+    let middle = mean(&|size| size);
+    mean(&|size| (size - middle).powi(2)).sqrt()
 }
 
 fn size_of(flock: &[u32], sites: &[(&Site, f64)]) -> f64 {
@@ -137,6 +157,17 @@ mod tests {
     }
 
     #[test]
+    fn only_unlike_sites_are_split_and_the_largest_get_the_largest_flock() {
+        let names = names(94);
+        for (range, lengths) in [(2.0, &[94][..]), (3.0, &[34, 60]), (4.2, &[26, 26, 42])] {
+            let size = |at: u32| range * f64::from(at) / 94.0;
+            let sites: Vec<_> = names.iter().zip(0..).map(|(site, at)| (site, size(at))).collect();
+            let (members, _) = Roster::default().update(&sites);
+            assert_eq!(members.values().map(Vec::len).collect::<Vec<_>>(), lengths);
+        }
+    }
+
+    #[test]
     fn sites_that_once_shared_a_flock_always_do() {
         let names = names(400);
         for seed in 0..30 {
@@ -146,7 +177,7 @@ mod tests {
                 let (known, share) =
                     (rng.random_range(10..=round * 33), rng.random_range(0.3..1.0));
                 let mut sites: Vec<_> =
-                    names[..known].iter().map(|site| (site, rng.random())).collect();
+                    names[..known].iter().map(|site| (site, rng.random_range(0.0..9.0))).collect();
                 sites.retain(|&(site, _)| site == &names[0] || rng.random_bool(share));
                 let (members, common) = roster.update(&sites);
 

@@ -17,7 +17,7 @@ pub(super) const REPLAYS: [(Model, Ending); 2] =
 fn aims(level: Level) -> [Figures; 2] {
     match level {
         Level::Light => [[0.22, 0.38, 0.22], [0.32, 1.15, 1.15]],
-        Level::Balanced => [[0.113, 0.58, 0.2], [0.17, 1.18, 0.675]],
+        Level::Balanced => [[0.095, 0.59, 0.22], [0.175, 1.195, 0.665]],
         Level::Strong => [[0.032, 1.0, 0.145], [0.07, 2.0, 0.8]],
     }
 }

@@ -19,8 +19,8 @@ use crate::compose::{ComposeError, median};
 const WALKS_A_FLOCK: usize = 128;
 /// The search replays a site's newest visits up to about this many cells, which bounds its time.
 const CELLS_A_SITE: usize = 50_000;
-/// Of a larger flock, it replays a spread of sites. Their exposure among fewer is an upper bound.
-const SITES_A_FLOCK: usize = 40;
+/// Of a longer list, it replays a spread of sites. Their exposure among fewer is an upper bound.
+const MOST_SITES: usize = 120;
 const VISITS_A_SITE: std::ops::RangeInclusive<usize> = 8..=24;
 
 /// What one pace does to one flock's visits.
@@ -46,11 +46,14 @@ pub(super) fn split<'a>(site: &SiteVisits<'a>) -> (Vec<&'a Visit>, Vec<&'a Visit
 pub(super) struct Bench<'a> {
     id: FlockId,
     pub(super) scale: Scale,
+    /// Its usual page ÷ that of all flocks, in cells.
+    pub(super) size: f64,
     walks: Arc<[Bursts]>,
     /// For each site, the visits to fit on and those kept out.
     pub(super) sites: Vec<(Vec<&'a Visit>, Vec<&'a Visit>)>,
     /// The visits that the search replays, each with a number for its site.
     pages: Vec<(Page, usize)>,
+    sampled_sites: usize,
 }
 
 impl<'a> Bench<'a> {
@@ -78,18 +81,21 @@ impl<'a> Bench<'a> {
 
         let traces: Vec<_> =
             sites.iter().flat_map(|(fitting, _)| fitting).map(|visit| &visit.trace).collect();
-        // The same count for every flock, so that their sums weigh as in the whole set.
+        // The same share of sites and count of visits for every flock, so that their sums weigh
+        // as in the whole set.
         let usual_cells =
             median(all.iter().flat_map(|site| &site.visits).map(|visit| visit.trace.len()));
         let count =
             (CELLS_A_SITE / usual_cells.max(1)).clamp(*VISITS_A_SITE.start(), *VISITS_A_SITE.end());
-        let sampled = sites.len().min(SITES_A_FLOCK);
+        let sampled = (sites.len() * MOST_SITES.min(all.len())).div_ceil(all.len());
         let pages = (0..sampled).flat_map(|site| {
             let (fitting, _) = &sites[site * sites.len() / sampled];
             fitting.iter().rev().take(count).map(move |visit| (Page::new(&visit.trace), site))
         });
         let pages = pages.collect();
-        Ok(Self { id: flock.id, scale: Scale::of(&traces), walks, sites, pages })
+        let scale = Scale::of(&traces);
+        let size = scale.cells / usual_cells as f64;
+        Ok(Self { id: flock.id, scale, size, walks, sites, pages, sampled_sites: sampled })
     }
 
     pub(super) fn rehearsal(&self, pace: Pace) -> Result<Rehearsal, ComposeError> {
@@ -111,7 +117,7 @@ impl<'a> Bench<'a> {
             Trial {
                 tally,
                 named: named_by_counting(&replayed),
-                guessed: visits / self.sites.len().min(SITES_A_FLOCK) as f64,
+                guessed: visits / self.sampled_sites as f64,
                 visits,
             }
         }))

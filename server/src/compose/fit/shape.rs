@@ -12,7 +12,7 @@ use crate::compose::median;
 pub(super) struct Scale {
     cells_per_second: f64,
     seconds: f64,
-    cells: f64,
+    pub(super) cells: f64,
     /// The longest pause within a visit.
     pause: f64,
     /// The rate in each phase, of the visits that last into it, ÷ the overall rate.
@@ -110,8 +110,17 @@ const USUAL: usize = 3;
 pub(super) struct Shape([f64; KNOB_COUNT]);
 
 impl Shape {
-    pub(super) fn start(level: Level) -> Self {
-        Self(KNOBS.map(|knob| knob.start[level as usize].ln()))
+    /// Where the search starts, for a flock whose pages are `size` times the usual of all flocks.
+    ///
+    /// Cost is summed over all flocks, so small pages can have a faster pace, a later first stop
+    /// point and more outgoing slots for little.
+    pub(super) fn start(level: Level, size: f64) -> Self {
+        let mut shape = Self(KNOBS.map(|knob| knob.start[level as usize].ln()));
+        let [rate, first, _, longest_run, ..] = &mut shape.0;
+        *rate -= 0.25 * size.ln();
+        *first -= 0.25 * size.ln();
+        *longest_run += 0.18 * size.ln();
+        shape.moved([0.0; KNOB_COUNT])
     }
 
     /// Moves each knob by so many of its steps.
@@ -211,7 +220,7 @@ mod tests {
                 pause: wild(),
                 phases: [(); 5].map(|()| wild()),
             };
-            let shape = Shape::start(Level::Balanced)
+            let shape = Shape::start(Level::Balanced, wild())
                 .moved(std::array::from_fn(|_| rng.random_range(-15.0..15.0)));
             let pace = shape.pace(&scale);
             assert_eq!(pace.check(), Ok(()), "{pace:?}");
