@@ -48,9 +48,9 @@ impl Forest {
     pub fn probabilities(&self, row: &[f32]) -> Vec<f32> {
         let mut votes = vec![0.0; self.classes];
         for tree in &self.trees {
-            let leaf = tree.leaf(row);
-            let weight = 1.0 / (leaf.len() * self.trees.len()) as f32;
-            leaf.iter().for_each(|&class| votes[class as usize] += weight);
+            for &(class, share) in tree.leaf(row) {
+                votes[class as usize] += share / self.trees.len() as f32;
+            }
         }
         votes
     }
@@ -66,8 +66,9 @@ pub fn rank(scores: &[f32], class: usize) -> usize {
 #[derive(Debug)]
 struct Tree {
     nodes: Vec<Node>,
-    /// The classes of the examples, ordered so that each leaf's are together.
-    classes: Vec<u32>,
+    /// For each leaf in turn, its classes with their shares of its examples. A leaf can hold a
+    /// large part of all examples, since under a good defense many look the same.
+    shares: Vec<(u32, f32)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,14 +86,14 @@ enum Node {
 }
 
 impl Tree {
-    fn leaf(&self, row: &[f32]) -> &[u32] {
+    fn leaf(&self, row: &[f32]) -> &[(u32, f32)] {
         let mut at = 0;
         loop {
             match self.nodes[at] {
                 Node::Split { feature, threshold, low } => {
                     at = low as usize + usize::from(row[feature as usize] > threshold);
                 }
-                Node::Leaf { start, end } => return &self.classes[start as usize..end as usize],
+                Node::Leaf { start, end } => return &self.shares[start as usize..end as usize],
             }
         }
     }
@@ -129,7 +130,17 @@ impl Grower<'_> {
             }
             next += 1;
         }
-        Tree { nodes, classes: order.iter().map(|&at| self.labels[at as usize]).collect() }
+        let mut classes: Vec<_> = order.iter().map(|&at| self.labels[at as usize]).collect();
+        let mut shares = Vec::new();
+        for node in &mut nodes {
+            let Node::Leaf { start, end } = node else { continue };
+            let (leaf, first) = (&mut classes[*start as usize..*end as usize], shares.len());
+            leaf.sort_unstable();
+            let share = |same: &[u32]| (same[0], same.len() as f32 / leaf.len() as f32);
+            shares.extend(leaf.chunk_by(u32::eq).map(share));
+            (*start, *end) = (first as u32, shares.len() as u32);
+        }
+        Tree { nodes, shares }
     }
 
     fn best_split(&mut self, members: &[u32]) -> Option<(usize, f32)> {
