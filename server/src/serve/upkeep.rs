@@ -68,8 +68,6 @@ async fn publish_if_due(program: &PathBuf, home: &Home) -> Result<(), Failure> {
     command
         .args(["publish", "--quiet", "--unattended", "--"])
         .arg(home.root())
-        // From 512 sites on, candle's threads spin at a barrier, which stalls on a busy machine.
-        .env("CANDLE_NUM_THREADS", "1")
         .stdin(Stdio::null())
         .kill_on_drop(true);
     let output = command.output().await;
