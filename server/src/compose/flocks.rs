@@ -28,8 +28,8 @@ const LAST_FLOCKS_SHARE: f64 = 1.7;
 type Members = BTreeMap<FlockId, Vec<u32>>;
 
 impl Roster {
-    /// Places `sites`, each with the logarithm of its size. Gives each flock's members, as indexes into `sites`,
-    /// and the common flock.
+    /// Places `sites`, each with the logarithm of its size. Gives each flock's members, as indexes
+    /// into `sites`, and the common flock.
     pub(super) fn update(&mut self, sites: &[(&Site, f64)]) -> (Members, FlockId) {
         self.place_newcomers(sites);
         let mut members = self.members(sites);

@@ -54,10 +54,11 @@ impl Supply {
     /// Tries the ways that need no Tor link, unless the bundle in hand is usable.
     pub(super) async fn ensure_bundle(&self) -> io::Result<()> {
         let _getting = self.getting.lock().await;
-        if self.plan(None).await.is_err() {
-            // Planning has said what is wrong with it, if it is the one in hand.
-            let _ = self.install(&self.cached).await;
+        if self.plan(None).await.is_ok() {
+            return Ok(());
         }
+        // If this is the bundle in hand, planning says below what is wrong with it.
+        let _ = self.install(&self.cached).await;
         if let Some(path) = &self.file
             && self.plan(None).await.is_err()
             && let Err(cause) = self.install(path).await
