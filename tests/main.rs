@@ -21,4 +21,5 @@ mod support;
 mod transport;
 mod transport_figures;
 mod transport_link;
+mod transport_network;
 mod trial;

@@ -1,167 +1,31 @@
-//! The transport's two ends against each other, on a virtual clock.
+//! What a link carries, and what its wire shows, on a virtual clock.
 
-use std::collections::VecDeque;
-use std::sync::LazyLock;
-
-use mockingbird_client::{
-    Bundle, Choice, Decision, Ending, OrderError, PlanOptions, Profile, Schedule, Subject,
-};
+use mockingbird_client::{Bursts, Choice, Micros, Order, OrderError, Run, Schedule, State};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
-use mockingbird_schema::{Cell, Direction, Micros, Pace};
 use mockingbird_transport::{
-    Bridge, Client, FRAME_BYTES, Link, LinkError, PATIENCE, PAYLOAD_BYTES, Side, WINDOW_BYTES,
+    Bridge, LARGEST_SEGMENT, Link, LinkError, OUTAGE, SLOT_BYTES, WINDOW_BYTES,
 };
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::authority::{START, TWO_FLOCKS, loaded};
 use crate::support::ends::noise;
-use crate::support::link::{Link as Molders, Network};
+use crate::support::pair::{CAP, Pair, pace, schedule};
+use crate::support::tcp::Conditions;
 
-static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| loaded(&TWO_FLOCKS));
-const ONE_WAY: Micros = Network::STEADY.one_way;
+const SECOND: Micros = Micros::from_secs(1);
 
-fn schedule(bundle: &Bundle, seed: u64) -> Schedule {
-    let rng = &mut StdRng::seed_from_u64(seed);
-    bundle.plan(Subject::Unnamed, PlanOptions::default(), *START, rng).unwrap()
-}
-
-fn pace() -> Pace {
-    schedule(&BUNDLE, 0).flock().unwrap().1.clone()
-}
-
-/// One end, with the tor beside it.
-struct End<S> {
-    link: Link<S>,
-    unwritten: VecDeque<u8>,
-    read: Vec<u8>,
-    reads: bool,
-    arriving: VecDeque<(Micros, [u8; FRAME_BYTES])>,
-}
-
-impl<S: Side> End<S> {
-    fn new(link: Link<S>) -> Self {
-        let (unwritten, arriving) = Default::default();
-        Self { link, unwritten, read: Vec::new(), reads: true, arriving }
-    }
-
-    fn next(&self) -> Micros {
-        self.arriving.front().map_or(Micros::NEVER, |frame| frame.0).min(self.link.next_poll())
-    }
-
-    fn serve_tor(&mut self, now: Micros) {
-        while let taken @ 1.. = self.link.write(now, self.unwritten.as_slices().0) {
-            self.unwritten.drain(..taken);
-        }
-        while self.reads && !self.link.output().is_empty() {
-            self.take(now, self.link.output().len());
-        }
-    }
-
-    fn take(&mut self, now: Micros, count: usize) {
-        self.read.extend(&self.link.output()[..count]);
-        self.link.consume(now, count);
-    }
-
-    fn receive(&mut self, now: Micros) -> bool {
-        let frame = self.arriving.pop_front_if(|frame| frame.0 <= now);
-        frame.map(|(_, frame)| self.link.receive(now, &frame).unwrap()).is_some()
-    }
-}
-
-struct Pair {
-    client: End<Client>,
-    bridge: End<Bridge>,
-    now: Micros,
-    /// The least time between two of the bridge's frames that the network allows.
-    bottleneck: Micros,
-    /// What an observer beside the client sees.
-    wire: Vec<Cell>,
-    closed_at: Option<Micros>,
-    decisions: Vec<Decision>,
-}
-
-impl Pair {
-    fn new(seed: u64, ending: Ending) -> Self {
-        let now = Micros::ZERO;
-        Self {
-            client: End::new(Link::client(schedule(&BUNDLE, seed), ending, ONE_WAY + ONE_WAY, now)),
-            bridge: End::new(Link::bridge(now)),
-            now,
-            bottleneck: Micros::ZERO,
-            wire: Vec::new(),
-            closed_at: None,
-            decisions: Vec::new(),
-        }
-    }
-
-    fn write(&mut self, direction: Direction, bytes: &[u8]) {
-        match direction {
-            Outgoing => self.client.unwritten.extend(bytes),
-            Incoming => self.bridge.unwritten.extend(bytes),
-        }
-    }
-
-    fn read(&self, direction: Direction) -> &[u8] {
-        if direction == Outgoing { &self.bridge.read } else { &self.client.read }
-    }
-
-    fn run_for(&mut self, span: Micros) {
-        let end = self.now + span;
-        while self.step(end) {}
-        self.now = end;
-    }
-
-    /// Runs until neither end has anything to do.
-    fn settle(&mut self) {
-        while self.step(Micros::NEVER) {
-            assert!(self.now < Micros::from_secs(10_000), "it never stops");
-        }
-    }
-
-    fn step(&mut self, end: Micros) -> bool {
-        self.client.serve_tor(self.now);
-        self.bridge.serve_tor(self.now);
-        let next = self.client.next().min(self.bridge.next());
-        if next >= end {
-            return false;
-        }
-        let now = self.now.max(next);
-        self.now = now;
-        if self.bridge.receive(now) {
-        } else if self.client.receive(now) {
-            self.wire.push(Cell::new(now, Incoming));
-        } else if let Some(frame) = self.client.link.poll(now).unwrap() {
-            self.wire.push(Cell::new(now, Outgoing));
-            self.bridge.arriving.push_back((now + ONE_WAY, frame));
-        } else if let Some(frame) = self.bridge.link.poll(now).unwrap() {
-            let ahead = self.client.arriving.back().map(|frame| frame.0 + self.bottleneck);
-            self.client.arriving.push_back(((now + ONE_WAY).max(ahead.unwrap_or(now)), frame));
-        }
-        self.closed_at = self.closed_at.or(self.client.link.is_closed().then_some(now));
-        self.decisions.extend(self.client.link.take_decision());
-        true
-    }
-
-    /// Checks that the wires are one up to the first differing decision, and gives that time.
-    #[track_caller]
-    fn assert_looks_like(&self, other: &Self) -> Micros {
-        let alike = self.decisions.iter().zip(&other.decisions).take_while(|(a, b)| a == b).count();
-        let parting = [self, other].map(|pair| pair.decisions.get(alike));
-        let parting = parting.iter().flatten().map(|first| first.at).min().unwrap_or(Micros::NEVER);
-        let [one, other] = [self, other]
-            .map(|pair| &pair.wire[..pair.wire.partition_point(|cell| cell.time() < parting)]);
-        assert!(one.len() > 50 && one == other);
-        parting
-    }
+/// A pair whose surge starts at once, whatever it has to carry.
+fn surging(conditions: Conditions, seed: u64) -> Pair {
+    let mut pair = Pair::with(pace(), conditions, seed);
+    pair.client.link.begin_visit(pair.now);
+    pair
 }
 
 #[test]
 fn a_last_short_payload_is_sent_even_on_a_stopped_link() {
     for direction in [Outgoing, Incoming] {
-        let (mut pair, mut sent) = (Pair::new(1, Ending::Idle), Vec::new());
-        for size in [1, PAYLOAD_BYTES - 1, PAYLOAD_BYTES, PAYLOAD_BYTES + 1, 50 * PAYLOAD_BYTES + 1]
-        {
+        let (mut pair, mut sent) = (Pair::new(1), Vec::new());
+        for size in [1, SLOT_BYTES - 1, SLOT_BYTES, SLOT_BYTES + 1, 50 * SLOT_BYTES + 1] {
             pair.write(direction, &noise(size));
             sent.extend(noise(size));
             pair.settle();
@@ -171,10 +35,17 @@ fn a_last_short_payload_is_sent_even_on_a_stopped_link() {
 }
 
 #[test]
-fn no_byte_is_delivered_twice_or_lost_whatever_the_writes_and_pauses() {
+fn no_byte_is_delivered_twice_or_lost_whatever_the_writes_the_pauses_and_the_network() {
     for seed in 0..60 {
-        let (mut pair, mut rng) = (Pair::new(seed, Ending::Idle), StdRng::seed_from_u64(seed));
-        let mut sent = [Vec::new(), Vec::new()];
+        let mut rng = StdRng::seed_from_u64(seed);
+        let conditions = Conditions {
+            kilobits: [0; 2].map(|_| 10f64.powf(rng.random_range(1.8..5.0)) as u64),
+            one_way: Micros::from_millis(rng.random_range(0..400)),
+            loss: [0.0, 0.03][rng.random_range(0..2)],
+            segment: rng.random_range(500..=LARGEST_SEGMENT),
+            outage: Micros::from_secs(rng.random_range(0..99))..Micros::from_secs(50),
+        };
+        let (mut pair, mut sent) = (Pair::with(pace(), conditions, seed), [Vec::new(), Vec::new()]);
         for _ in 0..rng.random_range(1..20) {
             let direction = if rng.random() { Outgoing } else { Incoming };
             let bytes = noise(10f64.powf(rng.random_range(0.0..5.5)) as usize);
@@ -188,42 +59,25 @@ fn no_byte_is_delivered_twice_or_lost_whatever_the_writes_and_pauses() {
         assert!([pair.read(Outgoing), pair.read(Incoming)] == sent, "seed {seed}");
         assert!(pair.client.link.output_has_ended() && pair.bridge.link.output_has_ended());
         assert!(pair.closed_at.is_some());
-    }
-}
 
-/// The molders alone have no bytes, frames or flow control that could put one end behind.
-#[test]
-fn the_ends_are_never_a_burst_apart() {
-    for seed in 0..10 {
-        let mut molders = Molders::new(schedule(&BUNDLE, seed), Ending::Signalled, Network::STEADY);
-        molders.run_until(Micros::from_secs(30));
-        let mut pair = Pair::new(seed, Ending::Signalled);
-        pair.write(Outgoing, &noise(1_000));
-        pair.write(Incoming, &noise(3_000));
-        pair.run_for(Micros::from_secs(30));
-        assert_eq!(pair.decisions, molders.decisions);
-        // Frames of one microsecond may be noted in either order.
-        for wire in [&mut pair.wire, &mut molders.wire] {
-            wire.sort_by_key(|cell| (cell.time(), cell.direction() == Incoming));
-        }
-        assert!(pair.wire.len() > 300 && pair.wire == molders.wire);
+        let traffic = pair.client.link.traffic();
+        let wire_bytes: usize = pair.wire().iter().map(|record| record.size).sum();
+        assert_eq!(traffic.real_bytes as usize, sent.concat().len());
+        assert_eq!(traffic.wire_bytes as usize, wire_bytes);
     }
 }
 
 #[test]
 fn the_ends_do_not_wait_for_each_other_when_a_full_window_opens_on_a_stopped_link() {
     for direction in [Outgoing, Incoming] {
-        let (mut pair, bytes) = (Pair::new(1, Ending::Idle), noise(WINDOW_BYTES + 100_000));
+        let (mut pair, bytes) = (Pair::new(1), noise(WINDOW_BYTES + 100_000));
         (pair.client.reads, pair.bridge.reads) = (false, false);
         pair.write(direction, &bytes);
-        // A byte now and then keeps the reader from counting as stalled.
-        while pair.decisions.last().is_none_or(|last| last.choice != Choice::Stop) {
-            pair.run_for(Micros::from_secs(10));
-            pair.client.take(pair.now, pair.client.link.output().len().min(1));
-            pair.bridge.take(pair.now, pair.bridge.link.output().len().min(1));
+        while pair.client.link.state() != State::Stopped || pair.now == Micros::ZERO {
+            pair.run_for(SECOND);
         }
-        pair.run_for(Micros::from_secs(1));
-        assert!(pair.client.unwritten.len() + pair.bridge.unwritten.len() > 99_000);
+        pair.run_for(SECOND);
+        assert_eq!(pair.client.unwritten.len() + pair.bridge.unwritten.len(), 100_000);
         (pair.client.reads, pair.bridge.reads) = (true, true);
         pair.settle();
         assert!(pair.read(direction) == bytes);
@@ -232,34 +86,37 @@ fn the_ends_do_not_wait_for_each_other_when_a_full_window_opens_on_a_stopped_lin
 
 #[test]
 fn a_close_leaves_no_pattern_of_its_own() {
-    let mut stays_open = Pair::new(1, Ending::Signalled);
-    stays_open.client.link.end_visits();
+    let mut stays_open = surging(Conditions::GOOD, 1);
     stays_open.settle();
-    let last_sent = stays_open.wire.iter().rfind(|cell| cell.direction() == Outgoing).unwrap();
-    for (client_ends, bridge_ends, size) in [(0, 200, 0), (300, 0, 1), (90, 90, 3_000)] {
-        let mut pair = Pair::new(1, Ending::Signalled);
+    let last_sent = stays_open.wire().into_iter().rfind(|record| !record.is_incoming).unwrap();
+    let closings = [(0, 200, 0), (300, 0, 1), (90, 90, 3_000)].map(|(client, bridge, size)| {
+        let mut pair = surging(Conditions::GOOD, 1);
         pair.write(Incoming, &noise(size));
         for millis in 0..=300 {
-            if millis == client_ends {
+            pair.run_for(Micros::from_millis(1));
+            if millis == client {
                 pair.client.link.end_input(pair.now);
             }
-            if millis == bridge_ends {
+            if millis == bridge {
                 pair.bridge.link.end_input(pair.now);
             }
-            pair.run_for(Micros::from_millis(1));
         }
         pair.settle();
-        assert!(pair.wire == stays_open.wire);
-        assert_eq!(pair.closed_at, Some(last_sent.time() + Micros::from_secs(1)));
-    }
+        assert!(pair.wire() == stays_open.wire());
+        pair.closed_at.unwrap()
+    });
+    assert_eq!(closings, [closings[0]; 3]);
+    assert_eq!(closings[0].since(last_sent.at).0 / 10_000, 99, "a second after the last slot");
     assert_eq!(stays_open.closed_at, None);
 }
 
 #[test]
-fn two_streams_give_one_wire_up_to_their_first_differing_decision() {
-    for seed in 0..20 {
+fn two_streams_give_one_wire_up_to_their_first_differing_decision_on_any_network() {
+    let slow = Conditions { kilobits: [64, 500], ..Conditions::GOOD };
+    let lossy = Conditions { loss: 0.02, segment: 1_200, ..Conditions::GOOD };
+    for (seed, conditions) in (0..21).zip([Conditions::GOOD, slow, lossy].iter().cycle()) {
         let [small, large] = [10, 900_000].map(|size| {
-            let mut pair = Pair::new(seed, Ending::Idle);
+            let mut pair = surging(conditions.clone(), seed);
             pair.write(Outgoing, &noise(size / 10));
             pair.write(Incoming, &noise(size));
             pair.settle();
@@ -272,102 +129,162 @@ fn two_streams_give_one_wire_up_to_their_first_differing_decision() {
 #[test]
 fn a_stalled_reader_fills_one_window_at_most_and_then_ends_the_stream() {
     let [reading, stalled] = [true, false].map(|reads| {
-        let mut pair = Pair::new(1, Ending::Idle);
+        let mut pair = Pair::new(1);
         pair.client.reads = reads;
         pair.write(Incoming, &noise(3 * WINDOW_BYTES));
-        pair.run_for(PATIENCE);
+        pair.run_for(OUTAGE);
         assert!(!pair.client.link.reader_stalled());
-        pair.run_for(Micros::from_secs(1));
+        pair.run_for(SECOND + SECOND);
         assert_eq!(pair.client.link.reader_stalled(), !reads);
         assert_eq!(pair.bridge.link.input_has_ended(), !reads);
         pair.settle();
         pair
     });
-    assert!(stalled.bridge.unwritten.len() >= 2 * WINDOW_BYTES);
+    assert_eq!(stalled.bridge.unwritten.len(), 2 * WINDOW_BYTES);
     assert!(stalled.closed_at.is_some() && stalled.bridge.link.output_has_ended());
     stalled.assert_looks_like(&reading);
 }
 
-/// Otherwise the rate would climb to the top, and dummies would pile up behind the download.
 #[test]
-fn a_network_that_cannot_carry_the_rate_lowers_it() {
-    let (mut pair, size) = (Pair::new(1, Ending::Idle), 20_000_000);
-    pair.bottleneck = Micros((1_000_000 / (2 * pace().usual_rate())).into());
-    pair.write(Incoming, &noise(size));
-    pair.settle();
-    assert_eq!(pair.read(Incoming).len(), size);
-    assert!(pair.wire.len() < 2 * size / PAYLOAD_BYTES, "{} frames", pair.wire.len());
-}
-
-/// Like tor, the sender keeps fewer cells under way than any flood has.
-#[test]
-fn an_announced_download_speeds_up_without_a_long_queue_and_a_page_does_not() {
-    let [page, download] = [false, true].map(|downloading| {
-        let (mut pair, mut written) = (Pair::new(1, Ending::Signalled), 0);
-        pair.client.link.set_downloading(downloading);
-        while pair.decisions.len() < 2 {
-            let more = pair.read(Incoming).len() + 99 * PAYLOAD_BYTES - written;
-            pair.write(Incoming, &noise(more));
-            written += more;
-            pair.run_for(Micros::from_millis(5));
+fn a_bundle_comes_in_spare_slots_and_leaves_the_wire_as_it_was() {
+    let (page, bundle) = (noise(300_000), noise(200_001));
+    let [mut plain, mut offered] = [false, true].map(|is_offered| {
+        let mut pair = surging(Conditions::GOOD, 1);
+        if is_offered {
+            pair.bridge.link.offer_bundle(noise(900_000).into());
         }
-        let Choice::Go { rate, .. } = pair.decisions[1].choice else { panic!("it stopped") };
-        rate
+        pair.run_for(SECOND);
+        pair.write(Incoming, &page);
+        if is_offered {
+            pair.bridge.link.offer_bundle(bundle.as_slice().into());
+        }
+        pair.settle();
+        assert!(pair.read(Incoming) == page);
+        pair
     });
-    assert_eq!(download, pace().usual + 1);
-    assert!(page == pace().usual || pace().speed_up_after <= pace().stretches[0]);
+    assert!(plain.wire() == offered.wire());
+    assert_eq!(plain.client.link.take_bundle(), None);
+    assert!(offered.client.link.take_bundle() == Some(bundle));
+
+    offered.bridge.link.offer_bundle(noise(10).into());
+    offered.settle();
+    assert!(plain.wire() == offered.wire(), "it woke a stopped link");
 }
 
 #[test]
-fn a_newer_bundle_wakes_nothing_and_serves_the_next_unannounced_traffic() {
-    let mut draft = TWO_FLOCKS.clone();
-    let ids = draft.manifest.flocks.iter().map(|flock| flock.id);
-    let other = ids.into_iter().find(|&id| id != draft.manifest.common_flock).unwrap();
-    draft.manifest.common_flock = other;
-    let mut pair = Pair::new(1, Ending::Idle);
-    pair.settle();
-    let sent = (pair.wire.len(), pair.decisions.len());
-    pair.client.link.renew(schedule(&loaded(&draft), 2));
-    pair.run_for(Micros::from_secs(100));
-    assert_eq!(pair.wire.len(), sent.0);
-    pair.write(Outgoing, b"x");
-    pair.settle();
-    assert!(matches!(pair.decisions[sent.1].choice, Choice::Go { flock, .. } if flock == other));
+fn a_newer_schedule_wakes_nothing_and_serves_the_next_page() {
+    let [old, new] = [164, 328].map(|rate| {
+        let (mut pair, mut newer) = (Pair::new(1), pace());
+        pair.settle();
+        let sent = pair.wire().len();
+        newer.surge.rates = vec![rate];
+        pair.client.link.renew(schedule(newer, 2)).unwrap();
+        pair.run_for(Micros::from_secs(100));
+        assert_eq!(pair.wire().len(), sent);
+        pair.send(Incoming, 300_000).as_secs_f64()
+    });
+    assert!(new < 0.6 * old, "{new} s against {old} s");
 }
 
-fn poll_alone(mut link: Link<Client>) -> (Micros, LinkError) {
-    loop {
-        let now = link.next_poll();
-        if let Err(error) = link.poll(now) {
-            return (now, error);
+/// A timer's lateness depends on what the machine is doing, and so on the page.
+#[test]
+fn a_late_timer_moves_no_frame() {
+    let [prompt, late] = [0, 2_400].map(|lateness| {
+        let mut pair = surging(Conditions::GOOD, 1);
+        (pair.client.lateness, pair.bridge.lateness) = (Micros(lateness), Micros(lateness));
+        pair.settle();
+        pair.wire()
+    });
+    assert!(prompt.len() > 1_000 && prompt == late);
+}
+
+#[test]
+fn a_murmur_is_dithered_by_the_schedules_draw_and_is_not_held_back() {
+    let delays = |seed| {
+        let mut pair = Pair::new(seed);
+        pair.settle();
+        let wire = pair.wire();
+        let (beat, one_way) = (pace().murmur.beat.0, pair.tcp.conditions.one_way.0);
+        // The bridge's slot is 20 ms after its order comes, and its frame a dither later.
+        for beat in wire.chunks_exact(2) {
+            assert!(beat[1].is_incoming && beat[1].size < 600);
+            assert!(beat[1].at.since(beat[0].at).0 < one_way + 27_000);
         }
-    }
-}
-
-#[test]
-fn the_client_gives_up_on_a_silent_bridge() {
-    let link = Link::client(schedule(&BUNDLE, 1), Ending::Signalled, ONE_WAY, Micros::ZERO);
-    let (when, error) = poll_alone(link);
-    assert_eq!(error, LinkError::Silent);
-    assert!(when > PATIENCE && when < PATIENCE + PATIENCE);
+        let outgoing = wire.iter().filter(|record| !record.is_incoming);
+        outgoing.take(16).map(|record| record.at.0 % beat).collect::<Vec<_>>()
+    };
+    assert_eq!(delays(1), delays(1));
+    assert_ne!(delays(1), delays(2));
+    let all: Vec<_> = (0..100).flat_map(delays).collect();
+    assert!(all.iter().all(|delay| (2_500..6_500).contains(delay)));
+    // Two even draws from 2 ms each have a deviation of 816 µs.
+    let variance = all.iter().map(|&delay| (delay as f64 - 4_500.0).powi(2)).sum::<f64>() / 1_600.0;
+    assert!((770.0..860.0).contains(&variance.sqrt()), "{}", variance.sqrt());
 }
 
 #[test]
 fn the_paper_profile_is_refused() {
-    let options = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
-    let subject = Subject::Trace(&BUNDLE.references().listings[0].references[0], None);
-    let schedule = BUNDLE.plan(subject, options, *START, &mut StdRng::seed_from_u64(1)).unwrap();
-    let link = Link::client(schedule, Ending::Idle, ONE_WAY, Micros::ZERO);
-    assert_eq!(poll_alone(link).1, LinkError::PaperProfile);
+    let unpaced = Schedule::new(None, || Bursts(vec![1, 1]), 0);
+    assert!(Link::client(unpaced, SECOND, CAP, Micros::ZERO).is_err());
 }
 
 #[test]
-fn the_bridge_refuses_an_order_past_its_caps_and_any_garbage_without_a_panic() {
-    let order = |offset: u32, gap: u32| {
-        let mut frame = [0; FRAME_BYTES];
-        (frame[0], frame[12], frame[28]) = (1, 1, 1);
-        frame[13..21].copy_from_slice(&[offset.to_be_bytes(), gap.to_be_bytes()].concat());
-        Link::bridge(Micros::ZERO).receive(Micros::ZERO, &frame)
+fn a_client_keeps_to_a_cap_that_falls_and_rises() {
+    let mut pair = Pair::new(1);
+    pair.write(Incoming, &vec![0; 200_000_000]);
+    pair.write(Outgoing, &vec![0; 50_000_000]);
+    for cap in [1_000, 21, 300] {
+        pair.bridge.link.set_cap(cap);
+        pair.run_for(Micros::from_secs(40));
+        let since = pair.now.since(Micros::from_secs(10));
+        for is_incoming in [false, true] {
+            let recent =
+                pair.wire().into_iter().filter(|r| r.at > since && r.is_incoming == is_incoming);
+            let share = recent.map(|record| record.size as f64).sum::<f64>()
+                / 595.0
+                / 10.0
+                / f64::from(cap);
+            assert!((0.7..1.01).contains(&share), "{share} of {cap}");
+        }
+    }
+    assert!(pair.decisions.iter().any(|decision| matches!(decision.choice, Choice::Stream { .. })));
+}
+
+fn frame_with(order: Order) -> Vec<u8> {
+    let mut frame = [&573u16.to_be_bytes()[..], &[0; 11], &order.to_bytes()].concat();
+    frame.resize(573, 0);
+    frame
+}
+
+fn bridge(cap: u16) -> Link<Bridge> {
+    Link::bridge(cap, LARGEST_SEGMENT, 0, Micros::ZERO)
+}
+
+#[test]
+fn a_client_that_ignores_the_cap_loses_its_link() {
+    let (mut link, mut sent) = (bridge(100), 0);
+    let run = |number: u32| Run { offset: number * 6_400, gap: 100, incoming: u64::MAX };
+    link.receive(Micros::ZERO, &frame_with(Order::Begin(run(0)))).unwrap();
+    for number in 1..100 {
+        link.receive(Micros::ZERO, &frame_with(Order::Continue(run(number)))).unwrap();
+    }
+    let error = loop {
+        match link.poll(link.next_poll()) {
+            Ok(departure) => sent += departure.map_or(0, |departure| departure.frame.len()),
+            Err(error) => break error,
+        }
+    };
+    assert!(error == LinkError::OverCap && sent < 300_000, "{error} after {sent} bytes");
+
+    let flood = frame_with(Order::None).repeat(600);
+    assert_eq!(bridge(100).receive(Micros::ZERO, &flood), Err(LinkError::OverCap));
+}
+
+#[test]
+fn the_bridge_refuses_an_order_past_its_limits_and_any_garbage_without_a_panic() {
+    let order = |offset, gap| {
+        bridge(CAP)
+            .receive(Micros::ZERO, &frame_with(Order::Begin(Run { offset, gap, incoming: 1 })))
     };
     assert_eq!(order(120_000_000, 100), Ok(()));
     assert_eq!(order(0, 99), Err(OrderError::Rate.into()));
@@ -375,16 +292,15 @@ fn the_bridge_refuses_an_order_past_its_caps_and_any_garbage_without_a_panic() {
 
     let (mut rng, mut taken) = (StdRng::seed_from_u64(1), 0);
     for _ in 0..2_000 {
-        let (mut bridge, mut now) = (Link::bridge(Micros::ZERO), Micros::ZERO);
+        let (mut link, mut now) = (bridge(CAP), Micros::ZERO);
         loop {
-            let mut frame = [0; FRAME_BYTES];
-            frame[..29].fill_with(|| [0, 0, 0, 0, 1, 2, 3, 255][rng.random_range(0..8)]);
-            frame[0] = 1;
-            if bridge.receive(now, &frame).is_err() {
+            let mut frame = frame_with(Order::None);
+            frame[2..30].fill_with(|| [0, 0, 0, 0, 1, 2, 3, 255][rng.random_range(0..8)]);
+            if link.receive(now, &frame).is_err() {
                 break;
             }
-            (now, taken) = (now + Micros::from_secs(1), taken + 1);
-            while bridge.poll(now).unwrap().is_some() {}
+            (now, taken) = (now + SECOND, taken + 1);
+            while link.poll(now).unwrap().is_some() {}
         }
     }
     assert!(taken > 500, "{taken}");
@@ -392,9 +308,9 @@ fn the_bridge_refuses_an_order_past_its_caps_and_any_garbage_without_a_panic() {
 
 #[test]
 fn a_client_that_never_closes_loses_its_place() {
-    let mut bridge = Link::bridge(Micros::ZERO);
-    assert_eq!(bridge.next_poll(), Micros::NEVER);
-    bridge.end_input(Micros::ZERO);
-    assert_eq!(bridge.poll(bridge.next_poll()), Ok(None));
-    assert!(bridge.is_closed());
+    let mut link = bridge(CAP);
+    assert_eq!(link.next_poll(), Micros::NEVER);
+    link.end_input(Micros::ZERO);
+    assert_eq!(link.poll(link.next_poll()), Ok(None));
+    assert!(link.is_closed());
 }

@@ -11,7 +11,7 @@ use mockingbird_lab::{AuditError, SpecError, TrialError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
 use mockingbird_server::{ComposeError, HomeError, MirrorError, ServeError};
 use mockingbird_traces::{ReadError, WriteError};
-use mockingbird_transport::{AnnounceError, SetupError};
+use mockingbird_transport::{ControlError, SetupError};
 
 const CHECK_TRACES: &str =
     "Run `mockingbird traces PATH` to see what is read and what is left out.";
@@ -69,7 +69,7 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
         })
         .or_else(|| cause.is::<SpecError>().then_some("docs/rivals.md describes each defense."))
         .or_else(|| cause.is::<SetupError>().then_some(NAME_IN_TORRC))
-        .or_else(|| cause.is::<AnnounceError>().then_some(CHECK_TRANSPORT))
+        .or_else(|| cause.is::<ControlError>().then_some(CHECK_TRANSPORT))
         .or_else(|| cause.is::<Untimed>().then_some("Add `--profile paper`."))
         .or_else(|| cause.is::<ReadError>().then_some(CHECK_TRACES))
         .or_else(|| {

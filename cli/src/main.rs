@@ -2,7 +2,6 @@
 
 mod advice;
 mod authority;
-mod browser;
 mod bundles;
 mod collect;
 mod demo;
@@ -11,6 +10,7 @@ mod manual;
 mod plan;
 mod serve;
 mod signals;
+mod status;
 mod terminal;
 mod traces;
 mod transport;
@@ -69,13 +69,10 @@ enum Command {
     Plan(plan::Plan),
     /// Run as tor's pluggable transport, client or bridge. Tor starts it
     Transport(transport::Transport),
+    /// Show whether the running transport's link is up, and what it has cost
+    Status(status::Status),
     /// Run a command as one visit, announced to the transport
     Announce(transport::Announce),
-    /// Start Chromium through Tor, announcing each page load to the transport
-    Browse(browser::Browse),
-    /// The program that `browse` has the browser start
-    #[command(hide = true)]
-    BrowserHost(browser::BrowserHost),
     /// Replay recorded visits through the defense, and write what the link would show
     Defend(lab::Defend),
     /// Measure a bundle's cost and protection against retrained attackers
@@ -91,7 +88,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, quiet } = Arguments::parse();
+    let Arguments { command, quiet } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(mistake) => return transport::reject_arguments(&mistake),
+    };
     if let Command::Demo(_) | Command::Publish(_) | Command::Audit(_) | Command::Trial(_) = command
     {
         restart_without_candles_threads();
@@ -112,9 +112,8 @@ fn main() -> ExitCode {
         Command::Inspect(inspect) => inspect.run(terminal),
         Command::Plan(plan) => plan.run(terminal),
         Command::Transport(transport) => transport.run(),
+        Command::Status(status) => status.run(terminal),
         Command::Announce(announce) => announce.run(),
-        Command::Browse(browse) => browse.run(),
-        Command::BrowserHost(host) => host.run(terminal),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
         Command::Trial(trial) => trial.run(terminal),

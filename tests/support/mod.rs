@@ -4,7 +4,9 @@ pub(crate) mod authority;
 pub(crate) mod ends;
 pub(crate) mod link;
 pub(crate) mod mock;
+pub(crate) mod pair;
 pub(crate) mod sandbox;
+pub(crate) mod tcp;
 
 use std::fmt::Display;
 use std::time::{Duration, Instant, SystemTime};

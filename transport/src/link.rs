@@ -1,36 +1,58 @@
 //! A molded link, as a state machine.
 //!
-//! The molder queues only a token for each frame that the stream needs, and the bytes stay with
+//! The molder queues only a token for each slot that the stream needs, and the bytes stay with
 //! the stream. So bytes that come later still fill a frame that has not left.
 
+mod allowance;
 mod bridge;
 mod client;
+mod path;
+mod recent;
 
 use std::fmt;
+use std::ops::{AddAssign, Sub};
 
 pub use bridge::Bridge;
 pub use client::Client;
-use mockingbird_client::{Micros, OrderError};
-use mockingbird_schema::Pace;
+use mockingbird_molder::{HeaderError, Micros, OrderError, QUEUE_LIMIT};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use serde::{Deserialize, Serialize};
 
-use self::sealed::Molding;
-use crate::FRAME_BYTES;
+use self::sealed::{Molding, Progress};
+use crate::RECORD_BYTES;
 use crate::frame::Frame;
 use crate::stream::Stream;
 
-/// How long a reader may take nothing, a bridge may send nothing, or a handshake may last.
-/// The slowest pace leaves 7.5 s between the client's frames.
-pub const PATIENCE: Micros = Micros::from_secs(15);
+/// How long the network, the other end or a reader may stand still. After an outage of a minute,
+/// TCP's backoff can take another minute to notice that it is over.
+pub const OUTAGE: Micros = Micros::from_secs(180);
+
+/// A frame leaves at least this long after its slot, so that it is ready even if its maker is late.
+const PREPARATION: Micros = Micros(2_500);
+/// Then it waits for two random spans of up to this length. A busy machine sends some 30 µs sooner
+/// than an idle one, and their sum has no sharp edge against which that would show.
+const DITHER: u64 = 2_000;
+/// A caller that polls later than this has missed its slots, and the molder is told the true time.
+const MISSED: Micros = Micros::from_millis(50);
 
 /// One end of a molded link.
 ///
-/// Give it the stream's bytes with [`write`](Self::write), and the other end's frames with
+/// Give it the stream's bytes with [`write`](Self::write), and the other end's with
 /// [`receive`](Self::receive). Hand [`output`](Self::output) to the stream's reader. At
-/// [`next_poll`](Self::next_poll), call [`poll`](Self::poll) until it gives `None`, and send each
-/// frame as one encrypted record. Times may count from any origin, and must not go back.
+/// [`next_poll`](Self::next_poll), and before any other call with a later time, call
+/// [`poll`](Self::poll) until it gives `None`. Times may count from any origin, and must not go
+/// back.
 pub struct Link<S> {
     side: S,
     stream: Stream,
+    /// The start of a frame whose end has not come.
+    arriving: Vec<u8>,
+    dither: StdRng,
+    /// The latest time that the molder has been told.
+    clock: Micros,
+    last_departure: Micros,
+    traffic: Traffic,
     /// When output began to wait, or the reader last took some.
     waiting_since: Micros,
     /// When the stream last moved or changed.
@@ -42,46 +64,79 @@ pub struct Link<S> {
 /// [`Client`] or [`Bridge`].
 pub trait Side: Molding {}
 
+/// A frame to send as one encrypted record.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Departure {
+    /// When it must leave, which is a few milliseconds after its slot.
+    pub at: Micros,
+    /// Its bytes.
+    pub frame: Vec<u8>,
+}
+
+/// Bytes in both directions together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traffic {
+    /// The stream's own.
+    pub real_bytes: u64,
+    /// Those of all frames, in their TLS records. TCP's and IP's headers are left out.
+    pub wire_bytes: u64,
+}
+
 /// Why a link must be closed at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LinkError {
-    /// The other end speaks another version of the frame format.
-    #[error("the other end sends frames of version {0}; upgrade the older end")]
-    Version(u8),
     /// The other end breaks the protocol.
     #[error("the other end sent {0}")]
     Malformed(&'static str),
-    /// The client asks for more than a bridge gives.
+    /// The other end's order or report is of no known kind.
+    #[error("the other end sent {0}")]
+    Header(#[from] HeaderError),
+    /// The client asks for more than any bridge gives.
     #[error(transparent)]
     Order(#[from] OrderError),
+    /// The client ignores this bridge's cap.
+    #[error("the client went faster than the cap that it was told")]
+    OverCap,
     /// The bridge or the network has failed.
-    #[error("the bridge has sent none of its frames for 15 s")]
+    #[error("the bridge has sent none of its frames for 3 minutes")]
     Silent,
-    /// The caller's fault: the schedule has no pace.
-    #[error("the transport does not carry the paper profile")]
-    PaperProfile,
 }
 
 mod sealed {
     use super::{LinkError, Micros};
-    use crate::frame::Note;
+    use crate::frame::{Head, Piece};
 
     /// What differs between the ends.
     pub trait Molding {
+        type Sent: Head;
+        type Received: Head;
+
         fn room(&self) -> usize;
         fn push(&mut self, now: Micros);
         fn clear(&mut self);
         fn next_poll(&self) -> Micros;
-        /// The note and the clock of the next frame that is due.
-        fn poll(&mut self, now: Micros) -> Result<Option<(Note, u32)>, LinkError>;
+        /// If a frame is due, its head and the room for its payload. `unsent` bytes of the stream
+        /// wait, and may change only the head.
+        fn poll(
+            &mut self,
+            now: Micros,
+            unsent: usize,
+        ) -> Result<Option<(Self::Sent, usize)>, LinkError>;
+        /// The frame brought `real` bytes of the stream.
         fn receive(
             &mut self,
             now: Micros,
-            note: &Note,
-            clock: u32,
-            real: bool,
+            head: Self::Received,
+            real: usize,
         ) -> Result<(), LinkError>;
+        /// Some of a bundle, for a frame that the stream has left empty.
+        fn next_piece(&mut self, _room: usize) -> Option<(Piece, Vec<u8>)> {
+            None
+        }
+        fn receive_piece(&mut self, _piece: Piece, _bytes: &[u8]) -> Result<(), LinkError> {
+            Err(LinkError::Malformed("a bundle to the bridge"))
+        }
         /// When to close the wire, given how far the stream is and when it last moved.
         fn closes_at(&self, progress: Progress, active_at: Micros) -> Micros;
         /// Nothing more will cross.
@@ -144,12 +199,12 @@ impl<S: Side> Link<S> {
         self.stream.output_has_ended()
     }
 
-    /// Whether the reader took nothing for [`PATIENCE`], which ended the stream both ways.
+    /// Whether the reader took nothing for an [`OUTAGE`], which ended the stream both ways.
     pub fn reader_stalled(&self) -> bool {
         self.reader_stalled
     }
 
-    /// Whether the last byte has crossed in each direction. Frames go on to the next stop point.
+    /// Whether the last byte has crossed in each direction. Frames go on until the link stops.
     pub fn is_finished(&self) -> bool {
         self.stream.is_finished()
     }
@@ -159,18 +214,21 @@ impl<S: Side> Link<S> {
         self.closed
     }
 
-    /// Takes a frame from the other end.
-    pub fn receive(&mut self, now: Micros, frame: &[u8; FRAME_BYTES]) -> Result<(), LinkError> {
-        let Frame { status, clock, note, payload } = Frame::decode(frame)?;
-        let was_finished = self.is_finished();
-        if self.output().is_empty() {
-            self.waiting_since = now;
+    /// What has crossed so far.
+    pub fn traffic(&self) -> Traffic {
+        self.traffic
+    }
+
+    /// Takes bytes from the wire, which need not be whole frames.
+    pub fn receive(&mut self, now: Micros, bytes: &[u8]) -> Result<(), LinkError> {
+        let (mut arriving, mut taken) = (std::mem::take(&mut self.arriving), 0);
+        arriving.extend(bytes);
+        while let Some((frame, size)) = Frame::decode(&arriving[taken..])? {
+            self.receive_frame(now, frame, size)?;
+            taken += size;
         }
-        self.stream.receive(status, payload)?;
-        self.side.receive(now, &note, clock, !payload.is_empty())?;
-        if !payload.is_empty() || self.is_finished() != was_finished {
-            self.active_at = now;
-        }
+        arriving.drain(..taken);
+        self.arriving = arriving;
         self.settle(now);
         Ok(())
     }
@@ -181,44 +239,105 @@ impl<S: Side> Link<S> {
         if self.closed { self.stalls_at() } else { wire.min(self.stalls_at()) }
     }
 
-    /// The next frame that is due.
-    pub fn poll(&mut self, now: Micros) -> Result<Option<[u8; FRAME_BYTES]>, LinkError> {
+    /// The next frame that is due. Its bytes and its time are the same if the call is a little late.
+    pub fn poll(&mut self, now: Micros) -> Result<Option<Departure>, LinkError> {
         if self.stalls_at() <= now {
             self.reader_stalled = true;
             self.stream.drop_input();
             self.drop_output(now);
         }
         self.closed |= self.closes_at() <= now;
-        let due = if self.closed { None } else { self.side.poll(now)? };
-        let Some((note, clock)) = due else { return Ok(None) };
-        let (status, payload) = self.stream.send();
-        self.active_at = if payload.is_empty() { self.active_at } else { now };
-        self.settle(now);
-        Ok(Some(Frame { status, clock, note, payload: &payload }.encode()))
+        while !self.closed {
+            let due = self.side.next_poll();
+            let slot = if now.since(due) > MISSED { now } else { due.min(now).max(self.clock) };
+            self.clock = slot;
+            match self.side.poll(slot, self.stream.unsent())? {
+                Some((head, room)) => return Ok(Some(self.depart(slot, head, room))),
+                None if due > now => break,
+                None => self.settle(slot),
+            }
+        }
+        Ok(None)
     }
 
-    fn new(side: S, now: Micros) -> Self {
-        let (stream, waiting_since, active_at) = (Stream::default(), now, now);
-        Self { side, stream, waiting_since, active_at, reader_stalled: false, closed: false }
+    fn new(side: S, seed: u64, now: Micros) -> Self {
+        Self {
+            side,
+            stream: Stream::default(),
+            arriving: Vec::new(),
+            dither: StdRng::seed_from_u64(seed),
+            clock: now,
+            last_departure: now,
+            traffic: Traffic::default(),
+            waiting_since: now,
+            active_at: now,
+            reader_stalled: false,
+            closed: false,
+        }
+    }
+
+    fn depart(&mut self, slot: Micros, head: S::Sent, room: usize) -> Departure {
+        let (standing, real) = self.stream.send(room);
+        let piece = if real.is_empty() { self.side.next_piece(room) } else { None };
+        let (piece, payload) = match &piece {
+            Some((piece, bytes)) => (Some(*piece), bytes),
+            None => (None, &real),
+        };
+        let frame = Frame { standing, piece, head, payload }.encode(room);
+        self.count(slot, real.len(), frame.len());
+        self.settle(slot);
+        let dither = self.dither.random_range(0..DITHER) + self.dither.random_range(0..DITHER);
+        self.last_departure = self.last_departure.max(slot + PREPARATION + Micros(dither));
+        Departure { at: self.last_departure, frame }
+    }
+
+    fn receive_frame(
+        &mut self,
+        now: Micros,
+        Frame { standing, piece, head, payload }: Frame<'_, S::Received>,
+        size: usize,
+    ) -> Result<(), LinkError> {
+        let was_finished = self.is_finished();
+        if self.output().is_empty() {
+            self.waiting_since = now;
+        }
+        let real = match piece {
+            Some(piece) => self.side.receive_piece(piece, payload).map(|()| &[][..])?,
+            None => payload,
+        };
+        self.stream.receive(standing, real)?;
+        self.side.receive(now, head, real.len())?;
+        self.count(now, real.len(), size);
+        if self.is_finished() != was_finished {
+            self.active_at = now;
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, now: Micros, real: usize, size: usize) {
+        let wire_bytes = (size + RECORD_BYTES) as u64;
+        self.traffic += Traffic { real_bytes: real as u64, wire_bytes };
+        self.active_at = if real > 0 { now } else { self.active_at };
     }
 
     fn stalls_at(&self) -> Micros {
-        if self.output().is_empty() { Micros::NEVER } else { self.waiting_since + PATIENCE }
+        if self.output().is_empty() { Micros::NEVER } else { self.waiting_since + OUTAGE }
     }
 
     fn closes_at(&self) -> Micros {
         let progress = match (self.is_finished(), self.input_has_ended()) {
-            (true, _) => sealed::Progress::Finished,
-            (false, true) => sealed::Progress::InputEnded,
-            (false, false) => sealed::Progress::Open,
+            (true, _) => Progress::Finished,
+            (false, true) => Progress::InputEnded,
+            (false, false) => Progress::Open,
         };
         self.side.closes_at(progress, self.active_at)
     }
 
-    /// Gives the molder one token for each frame that the stream needs.
+    /// Gives the molder one token for each slot that the stream needs.
     fn settle(&mut self, now: Micros) {
-        let tokens = |side: &S| Pace::QUEUE_LIMIT as usize - side.room();
-        let wanted = self.stream.frames_wanted();
+        self.clock = now;
+        let tokens = |side: &S| QUEUE_LIMIT as usize - side.room();
+        let wanted = self.stream.slots_wanted();
         if wanted < tokens(&self.side) {
             self.side.clear();
         }
@@ -233,5 +352,23 @@ impl<S: Side> Link<S> {
 impl<S> fmt::Debug for Link<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Link").field("closed", &self.closed).finish_non_exhaustive()
+    }
+}
+
+impl AddAssign for Traffic {
+    fn add_assign(&mut self, more: Self) {
+        self.real_bytes += more.real_bytes;
+        self.wire_bytes += more.wire_bytes;
+    }
+}
+
+impl Sub for Traffic {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        Self {
+            real_bytes: self.real_bytes - earlier.real_bytes,
+            wire_bytes: self.wire_bytes - earlier.wire_bytes,
+        }
     }
 }

@@ -8,8 +8,6 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use mockingbird_schema::Digest;
-
 /// The transport's name in a torrc.
 pub(crate) const NAME: &str = "mockingbird";
 
@@ -43,8 +41,10 @@ pub enum SetupError {
 
 /// Which end tor asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
+    /// The end beside a user's tor.
     Client,
+    /// The end beside a bridge's tor.
     Bridge,
 }
 
@@ -74,6 +74,11 @@ impl Environment {
     /// From all of a process's variables. An empty one counts as unset.
     pub fn new(variables: impl IntoIterator<Item = (String, String)>) -> Self {
         Self(variables.into_iter().filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    /// Whether tor, or another parent that speaks pt-spec, started the process.
+    pub fn is_managed(&self) -> bool {
+        self.get("MANAGED_TRANSPORT_VER").is_some()
     }
 
     /// Whether a closed stdin means that the process must exit.
@@ -154,21 +159,6 @@ fn parse_proxy(uri: &str) -> Option<Proxy> {
     Some(Proxy { address: address.parse().ok()?, login: Some((user.into(), password.into())) })
 }
 
-/// Finds the bridge's pin among the arguments of its Bridge line (section 3.5).
-pub(crate) fn pin_in(arguments: &[u8]) -> Result<Digest, &'static str> {
-    let mut escaped = false;
-    let mut pairs = arguments.split(|&byte| {
-        let separates = byte == b';' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        separates
-    });
-    let hex = pairs.find_map(|pair| pair.strip_prefix(b"pin="));
-    let mut pin = [0; 32];
-    hex::decode_to_slice(hex.ok_or("the Bridge line has no pin=")?, &mut pin)
-        .map_err(|_| "the Bridge line's pin is not 64 hex digits")?;
-    Ok(Digest(pin))
-}
-
 /// One line for the parent (section 3.3), which it displays as, without the newline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message(String);
@@ -208,8 +198,8 @@ impl Message {
         Self::new(format!("CMETHOD {NAME} socks5 {address}"))
     }
 
-    pub(crate) fn bridge_listens(address: SocketAddr, pin: Digest) -> Self {
-        Self::new(format!("SMETHOD {NAME} {address} ARGS:pin={pin}"))
+    pub(crate) fn bridge_listens(address: SocketAddr, words: &[String]) -> Self {
+        Self::new(format!("SMETHOD {NAME} {address} ARGS:{}", words.join(",")))
     }
 
     pub(crate) fn done(role: Role) -> Self {
@@ -258,14 +248,6 @@ mod tests {
 
     fn with(name: &str, value: &str) -> Environment {
         Environment::new([(format!("TOR_PT_{name}"), value.to_owned())])
-    }
-
-    #[test]
-    fn the_pin_is_found_among_escaped_arguments() {
-        let (pin, decoy) = (Digest([0xab; 32]), Digest([0; 32]));
-        let arguments = format!(r"note=a\;pin={decoy};path=c:\\;pin={pin};x=1");
-        assert_eq!(pin_in(arguments.as_bytes()), Ok(pin));
-        assert!(pin_in(b"").is_err() && pin_in(b"pin=abc").is_err());
     }
 
     #[test]

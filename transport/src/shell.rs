@@ -1,17 +1,18 @@
-//! Sockets, files and clocks around the core.
+//! What tor's pt-spec needs around a link: the two processes, their files and their sockets.
 
-mod announcer;
+mod board;
 mod bridge;
+mod bundles;
 mod client;
 mod control;
-mod metronome;
+mod controller;
+mod identity;
+mod lobby;
+mod metrics;
 mod or_port;
-mod pump;
+mod quota;
 #[doc(hidden)]
 pub mod socks;
-mod supply;
-mod tls;
-mod visits;
 
 use std::convert::Infallible;
 use std::fmt::{self, Display};
@@ -20,24 +21,61 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use announcer::{AnnounceError, Announcer};
-pub use client::ClientOptions;
+pub use control::CONTROL_SOCKET;
+pub use controller::{ControlError, Controller};
+use mockingbird_client::{Access, Fetcher, Level, Trust, replace_file};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
-use crate::managed::Role;
-use crate::{Environment, Message, PATIENCE, SetupError, Severity};
+use crate::caps::MOST_LINKS;
+use crate::{Environment, Limits, Message, Role, SetupError, Severity, Status, lock};
 
-/// The most connections that one listener serves at a time. More are closed at once.
-const MOST_CONNECTIONS: usize = 1024;
+/// The most connections that one listener serves at a time: a bridge's links, its lobby, and
+/// those on their way out of either. More are closed at once.
+const MOST_CONNECTIONS: usize = 3 * MOST_LINKS;
 
 /// The kernel would buffer megabytes for a tor that has stopped reading, and hide the stall.
 const BUFFER_TO_TOR: u32 = 64 << 10;
+
+/// What an end needs besides tor's environment.
+#[derive(Debug)]
+pub struct Options {
+    /// Whose bundles it accepts. A client without it goes by each Bridge line, and a bridge without
+    /// it hands out no bundle.
+    pub trust: Option<Trust>,
+    /// A bundle's file. A client takes the bridge's bundle only while it has no other.
+    pub bundle: Option<PathBuf>,
+    /// The mirrors to refresh from, which need `trust`.
+    pub mirrors: Option<Fetcher>,
+    /// The SOCKS port through which they are asked. Without it a bridge asks them directly.
+    pub socks: Option<SocketAddr>,
+    /// Where the control socket goes, if not in the state folder.
+    pub control: Option<PathBuf>,
+    /// How often tor's log gets the status.
+    pub heartbeat: Duration,
+    /// For a client: the level of its pace, if not the bundle's own.
+    pub level: Option<Level>,
+    /// For a client: whether a mirror may be asked without Tor while there is no usable bundle.
+    pub fetch_directly: bool,
+    /// For a client: gives every link the same random draws. For tests only.
+    pub seed: Option<u64>,
+    /// For a bridge: its caps.
+    pub limits: Limits,
+    /// For a bridge: where to serve its metrics.
+    pub metrics: Option<SocketAddr>,
+}
+
+/// Tor's `pt_state` folder.
+struct StateFolder {
+    path: PathBuf,
+    /// [`replace_file`] allows one writer in a folder.
+    writing: Mutex<()>,
+}
 
 /// The process that started the transport, and reads its stdout.
 #[derive(Clone)]
@@ -45,11 +83,11 @@ pub struct Parent(Arc<dyn Fn(Message) + Send + Sync>);
 
 /// Runs the end that `environment` asks for, until it is dropped. It needs a Tokio runtime.
 ///
-/// Only a client asks for its `options`. A failure to start has been reported to the parent by the
-/// time it is returned.
+/// A failure to start, as in getting the `options`, has been reported to the parent by the time it
+/// is returned.
 pub async fn run(
     environment: &Environment,
-    options: impl FnOnce() -> Result<ClientOptions, SetupError>,
+    options: impl FnOnce(Role) -> Result<Options, SetupError>,
     parent: Parent,
 ) -> Result<Infallible, SetupError> {
     let mut known_role = None;
@@ -59,11 +97,11 @@ pub async fn run(
         let (role, asked_for) = environment.role()?;
         known_role = Some(role);
         // A link takes two descriptors, and the usual limit is 1,024.
-        let _ = rlimit::increase_nofile_limit(4 * MOST_CONNECTIONS as u64);
+        let _ = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS as u64);
         match role {
             _ if !asked_for => Err(SetupError::NotAskedFor),
-            Role::Client => client::run(environment, options, &parent).await,
-            Role::Bridge => bridge::run(environment, &parent).await,
+            Role::Client => client::run(environment, options(role)?, &parent).await,
+            Role::Bridge => bridge::run(environment, options(role)?, &parent).await,
         }
     };
     let Err(error) = start.await;
@@ -85,11 +123,46 @@ impl Parent {
     fn log(&self, severity: Severity, text: impl Display) {
         self.tell(Message::log(severity, text));
     }
+
+    /// Logs the status once the start is behind it, and then after each `period`.
+    async fn keep_informed(&self, period: Duration, status: impl Fn() -> Status) -> Infallible {
+        sleep(period.min(Duration::from_mins(1))).await;
+        loop {
+            self.log(Severity::Notice, format_args!("Heartbeat: {}", status()));
+            sleep(period).await;
+        }
+    }
 }
 
 impl fmt::Debug for Parent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Parent(..)")
+    }
+}
+
+impl StateFolder {
+    fn make(environment: &Environment) -> Result<Arc<Self>, SetupError> {
+        let path = environment.state()?;
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
+        made.map_err(launch_error(path.display()))?;
+        Ok(Arc::new(Self { path, writing: Mutex::default() }))
+    }
+
+    /// The file's one line, unless it does not exist.
+    fn read(&self, name: &str) -> io::Result<Option<String>> {
+        match std::fs::read_to_string(self.path.join(name)) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            text => Ok(Some(text?.trim().into())),
+        }
+    }
+
+    fn write(&self, name: &str, line: impl Display) -> io::Result<()> {
+        let _writing = lock(&self.writing);
+        replace_file(&self.path.join(name), format!("{line}\n").as_bytes(), Access::Owner)
+    }
+
+    fn blame<E: Display>(&self, name: &str) -> impl FnOnce(E) -> SetupError + use<E> {
+        launch_error(self.path.join(name).display().to_string())
     }
 }
 
@@ -110,7 +183,7 @@ async fn serve<C, F: Future<Output = ()> + Send + 'static>(
             (Ok(_), Err(_)) => format!("{MOST_CONNECTIONS} are open, which is the limit"),
             // Out of descriptors, most likely. Trying again at once would spin.
             (Err(cause), _) => {
-                tokio::time::sleep(Duration::from_millis(50)).await;
+                sleep(Duration::from_millis(50)).await;
                 cause.to_string()
             }
         };
@@ -120,13 +193,6 @@ async fn serve<C, F: Future<Output = ()> + Send + 'static>(
             warned = Some(Instant::now());
         }
     }
-}
-
-/// Gives up on `work` after [`PATIENCE`].
-async fn promptly<T>(what: &str, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let outcome = tokio::time::timeout(PATIENCE.into(), work).await;
-    let outcome = outcome.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
-    outcome.map_err(|cause| io::Error::new(cause.kind(), format!("{what}: {cause}")))
 }
 
 fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
@@ -139,26 +205,9 @@ fn socket_to_tor(address: SocketAddr) -> io::Result<TcpSocket> {
     socket.set_send_buffer_size(BUFFER_TO_TOR).map(|()| socket)
 }
 
-/// Makes the kernel send each frame when it is written.
-fn prepare_wire(wire: &TcpStream) -> io::Result<()> {
-    // BBR would space frames by its own clock, and all but pause every ten seconds.
-    #[cfg(target_os = "linux")]
-    let _ = [&b"cubic"[..], b"reno"]
-        .into_iter()
-        .find(|name| socket2::SockRef::from(wire).set_tcp_congestion(name).is_ok());
-    wire.set_nodelay(true)
-}
-
 async fn exactly<const N: usize>(socket: &mut TcpStream) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     socket.read_exact(&mut bytes).await.map(|_| bytes)
-}
-
-fn make_state_folder(environment: &Environment) -> Result<PathBuf, SetupError> {
-    let folder = environment.state()?;
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-    made.map_err(launch_error(folder.display()))?;
-    Ok(folder)
 }
 
 fn launch_error<E: Display>(what: impl Display) -> impl FnOnce(E) -> SetupError {

@@ -1,80 +1,164 @@
-//! The client's side of a link: it decides, watches the network, and closes.
+//! The client's side of a link: it decides, keeps within the network and the bridge's cap, and
+//! closes.
 
-use mockingbird_client::{ClientMolder, Decision, Ending, Frame, Micros, Order, Schedule};
+use std::collections::VecDeque;
+use std::fmt;
 
+use mockingbird_molder::{
+    ClientMolder, Decision, Frame, Micros, Order, Run, Schedule, State, Unpaced, VisitId,
+};
+use mockingbird_schema::LARGEST_BUNDLE;
+
+use super::path::Path;
 use super::sealed::{Molding, Progress};
-use super::{Link, LinkError, PATIENCE, Side};
-use crate::frame::{Note, decode_report, encode_order};
+use super::{Link, LinkError, OUTAGE, Side};
+use crate::SLOT_BYTES;
+use crate::frame::{BridgeHead, ClientHead, Piece};
 
 /// The wire closes a whole number of these after the client's last frame, so the moment says
 /// nothing of when the stream ended.
 const CLOSING_GRID: Micros = Micros::from_secs(1);
-/// A round trip this much above the shortest means that frames are piling up in the network.
-const CONGESTION: Micros = Micros::from_secs(1);
+/// While one of the bridge's slots is this much later than the round trip explains, the client
+/// sends nothing. Its frames would only pile up in front of the next real cell.
+const OVERDUE: Micros = Micros::from_millis(1_500);
+/// No network and no bridge gets the ceiling below this many slots a second.
+const LOWEST_CEILING: u32 = 4;
 
 /// The client's side of a [`Link`].
-#[derive(Debug)]
 pub struct Client {
     molder: ClientMolder<()>,
-    open_visits: usize,
-    downloading: bool,
-    /// The shortest seen.
-    round_trip: Micros,
+    /// The frames a second that start ticks, which the molder's ceiling leaves out.
+    heralds: u32,
+    visit: Option<VisitId>,
+    path: Path,
+    cap: u16,
+    /// When the latest `Begin` order left.
+    begun: Micros,
+    /// The slots that the bridge has been ordered and has not sent, timed as if with no delay.
+    owed: VecDeque<Micros>,
     sent_at: Micros,
-    /// When the bridge last sent a frame, or the link restarted. `None` while it is stopped.
-    heard_at: Option<Micros>,
+    heard_at: Micros,
+    /// The pieces so far of a bundle, and the last whole one.
+    bundle: (Vec<u8>, Option<Vec<u8>>),
 }
 
 impl Link<Client> {
-    /// Starts a link with its first visit. `round_trip` is a first estimate, such as the time that
-    /// the handshake took.
-    pub fn client(schedule: Schedule, ending: Ending, round_trip: Micros, now: Micros) -> Self {
-        let mut molder = ClientMolder::new(schedule, ending, now);
-        molder.set_round_trip(round_trip);
-        let open_visits = (ending == Ending::Signalled).into();
-        let (downloading, sent_at, heard_at) = (false, now, None);
-        Self::new(Client { molder, open_visits, downloading, round_trip, sent_at, heard_at }, now)
+    /// Starts a link, in a murmur. `round_trip` is a first estimate, such as the time that the
+    /// greeting took, and `cap` is the slots a second that the bridge allows.
+    pub fn client(
+        schedule: Schedule,
+        round_trip: Micros,
+        cap: u16,
+        now: Micros,
+    ) -> Result<Self, Unpaced> {
+        let mut side = Client {
+            heralds: heralds(&schedule)?,
+            molder: ClientMolder::new(schedule, now)?,
+            visit: None,
+            path: Path::new(round_trip, now),
+            cap,
+            begun: now,
+            owed: VecDeque::new(),
+            sent_at: now,
+            heard_at: now,
+            bundle: Default::default(),
+        };
+        side.adapt();
+        let seed = side.molder.draw();
+        Ok(Self::new(side, seed, now))
     }
 
-    /// Announces a visit, which lasts until [`end_visits`](Self::end_visits).
-    pub fn begin_visit(&mut self, schedule: Schedule, now: Micros) {
+    /// Says that a page starts. All that are begun count as one, until
+    /// [`end_visits`](Self::end_visits).
+    pub fn begin_visit(&mut self, now: Micros) {
         if !self.is_finished() {
-            self.side.molder.begin_visit(schedule, Ending::Signalled, now);
-            self.side.open_visits += 1;
+            self.end_visits();
+            self.side.visit = Some(self.side.molder.begin_visit(now));
+            self.settle(now);
         }
     }
 
-    /// Every announced visit is over.
+    /// Says that every page is over.
     pub fn end_visits(&mut self) {
         self.side.finish();
     }
 
-    /// While a download is announced, any cell that waits at the bridge counts as a flood, so the
-    /// rate rises at each stop point. Tor's congestion control never lets a real flood build up.
-    pub fn set_downloading(&mut self, downloading: bool) {
-        self.side.downloading = downloading;
-    }
-
     /// See [`ClientMolder::renew`].
-    pub fn renew(&mut self, common: Schedule) {
-        self.side.molder.renew(common);
+    pub fn renew(&mut self, schedule: Schedule) -> Result<(), Unpaced> {
+        self.side.heralds = heralds(&schedule)?;
+        self.side.molder.renew(schedule)
     }
 
     /// See [`ClientMolder::take_decision`].
     pub fn take_decision(&mut self) -> Option<Decision> {
         self.side.molder.take_decision()
     }
+
+    /// A bundle that the bridge has sent, unverified, once. When it comes depends on how many slots
+    /// were spare, so the wire must not show that moment.
+    pub fn take_bundle(&mut self) -> Option<Vec<u8>> {
+        self.side.bundle.1.take()
+    }
+
+    /// What the link is doing.
+    pub fn state(&self) -> State {
+        self.side.molder.state()
+    }
+
+    /// The shortest round trip of the last minute or two.
+    pub fn round_trip(&self) -> Micros {
+        self.side.path.round_trip()
+    }
+
+    /// The slots a second, outgoing and incoming, that the network and the bridge now allow.
+    pub fn ceiling(&self) -> [u32; 2] {
+        self.side.ceiling()
+    }
+}
+
+impl Client {
+    fn ceiling(&self) -> [u32; 2] {
+        self.path.ceiling().map(|rate| rate.min(self.cap.into()))
+    }
+
+    fn adapt(&mut self) {
+        let [outgoing, incoming] = self.ceiling();
+        let ceiling = [outgoing.saturating_sub(self.heralds), incoming];
+        self.molder.set_ceiling(ceiling.map(|rate| rate.max(LOWEST_CEILING)));
+        self.molder.set_round_trip(self.path.round_trip());
+    }
+
+    /// If it is waiting for the bridge, the time at which it gives up. Only frames that have not
+    /// come make it wait, whatever they hold, so the wait tells an observer nothing new.
+    fn gives_up_at(&self) -> Option<Micros> {
+        let expected = *self.owed.front()? + self.path.round_trip();
+        let is_waiting = expected + OVERDUE < self.molder.next_poll().max(self.heard_at);
+        is_waiting.then(|| expected.max(self.heard_at) + OUTAGE)
+    }
+
+    fn expect(&mut self, Run { offset, gap, incoming }: Run) {
+        let start = self.begun + Micros(offset.into());
+        let slots = (0..64).filter(|slot| incoming >> slot & 1 == 1);
+        self.owed.extend(slots.map(|slot| start + Micros(slot * u64::from(gap))));
+    }
+}
+
+fn heralds(schedule: &Schedule) -> Result<u32, Unpaced> {
+    Ok(Micros::from_secs(1).0.div_ceil(schedule.checked_pace()?.tick.0) as u32)
 }
 
 impl Side for Client {}
 
 impl Molding for Client {
+    type Sent = ClientHead;
+    type Received = BridgeHead;
+
     fn room(&self) -> usize {
         self.molder.room()
     }
 
     fn push(&mut self, now: Micros) {
-        // The stream keeps to the molder's limit.
+        // The window is within the molder's limit.
         let _ = self.molder.push(now, ());
     }
 
@@ -83,43 +167,55 @@ impl Molding for Client {
     }
 
     fn next_poll(&self) -> Micros {
-        self.molder.next_poll()
+        self.gives_up_at().unwrap_or_else(|| self.molder.next_poll())
     }
 
-    fn poll(&mut self, now: Micros) -> Result<Option<(Note, u32)>, LinkError> {
-        let Some(Frame { header, .. }) = self.molder.poll(now) else { return Ok(None) };
-        self.heard_at = match header {
-            Order::Begin(_) => self.heard_at.or(Some(now)),
-            Order::Stop { .. } => None,
-            _ => self.heard_at,
-        };
-        if self.heard_at.is_some_and(|heard_at| now.since(heard_at) > PATIENCE) {
-            return Err(LinkError::Silent);
+    fn poll(&mut self, now: Micros, _: usize) -> Result<Option<(ClientHead, usize)>, LinkError> {
+        if let Some(limit) = self.gives_up_at() {
+            return if now < limit { Ok(None) } else { Err(LinkError::Silent) };
+        }
+        let Some(Frame { header: order, .. }) = self.molder.poll(now) else { return Ok(None) };
+        if let Order::Begin(_) = order {
+            self.begun = now;
+        }
+        if let Order::Begin(run) | Order::Continue(run) = order {
+            self.expect(run);
         }
         self.sent_at = now;
-        Ok(Some((encode_order(header)?, now.0 as u32)))
+        Ok(Some((ClientHead { clock: now.0 as u32, order }, SLOT_BYTES)))
     }
 
-    fn receive(
-        &mut self,
-        now: Micros,
-        note: &Note,
-        echo: u32,
-        real: bool,
-    ) -> Result<(), LinkError> {
-        let mut header = decode_report(note)?;
-        if self.downloading && header.waiting > 0 {
-            header.waiting = u16::MAX;
+    fn receive(&mut self, now: Micros, head: BridgeHead, real: usize) -> Result<(), LinkError> {
+        // Nobody ordered a wake-up, and it may come hours after the clock that it echoes.
+        if !head.report.your_turn {
+            if !(1..=self.owed.len()).contains(&head.slots.into()) {
+                return Err(LinkError::Malformed("slots that were not ordered"));
+            }
+            self.owed.drain(..usize::from(head.slots));
+            let is_paced = matches!(self.molder.state(), State::Surge | State::Stream);
+            self.path.observe(now, &head, is_paced);
         }
-        // A wake-up may come hours after the clock that it echoes, and the two clocks drift.
-        if !header.your_turn {
-            let round_trip = Micros((now.0 as u32).wrapping_sub(echo).cast_signed().max(0) as u64);
-            self.round_trip = self.round_trip.min(round_trip);
-            self.molder.set_round_trip(self.round_trip);
-            self.molder.set_congested(round_trip > self.round_trip + CONGESTION);
+        (self.heard_at, self.cap) = (now, head.cap);
+        self.adapt();
+        for slot in 0..usize::from(head.slots) {
+            let cell = (slot * SLOT_BYTES < real).then_some(());
+            self.molder.receive(now, Frame { header: head.report, cell });
         }
-        self.heard_at = self.heard_at.and(Some(now));
-        self.molder.receive(now, Frame { header, cell: real.then_some(()) });
+        Ok(())
+    }
+
+    fn receive_piece(&mut self, piece: Piece, bytes: &[u8]) -> Result<(), LinkError> {
+        let (pieces, whole) = &mut self.bundle;
+        if piece.is_first {
+            pieces.clear();
+        }
+        if pieces.len() + bytes.len() > LARGEST_BUNDLE {
+            return Err(LinkError::Malformed("more than the largest bundle"));
+        }
+        pieces.extend(bytes);
+        if piece.is_last {
+            *whole = Some(std::mem::take(pieces));
+        }
         Ok(())
     }
 
@@ -132,6 +228,14 @@ impl Molding for Client {
     }
 
     fn finish(&mut self) {
-        (0..std::mem::take(&mut self.open_visits)).for_each(|_| self.molder.end_visit());
+        if let Some(visit) = self.visit.take() {
+            self.molder.end_visit(visit);
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("path", &self.path).finish_non_exhaustive()
     }
 }

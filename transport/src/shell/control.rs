@@ -1,6 +1,6 @@
-//! The control socket, on which a browser or a script announces visits.
+//! The control socket, on which a script announces visits or asks for the status.
 //!
-//! Each [`Request`] is answered with `ok` or `error CAUSE`.
+//! Each [`Request`] is answered with a line: `ok`, the status, or `error CAUSE`.
 //! A connection has one visit at a time, which ends with it at the latest.
 
 use std::convert::Infallible;
@@ -13,12 +13,25 @@ use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::visits::{Kind, Ticket, Visits};
-use super::{Parent, serve};
-use crate::Request;
+use super::board::Visit;
+use super::{Parent, StateFolder, launch_error, serve};
+use crate::{Request, SetupError, Status};
+
+/// The control socket's name in tor's `pt_state` folder.
+pub const CONTROL_SOCKET: &str = "mockingbird.sock";
 
 /// The longest request or answer, with its newline.
 pub(super) const LONGEST_LINE: u64 = 8 << 10;
+
+/// The end that the socket speaks for.
+pub(super) trait Controlled: Send + Sync + 'static {
+    fn status(&self) -> Status;
+
+    /// The visit lasts until it is dropped.
+    fn begin_visit(&self) -> io::Result<Visit> {
+        Err(io::Error::other("this is a bridge, and only a client has visits"))
+    }
+}
 
 /// The socket's file is removed with it.
 pub(super) struct Control {
@@ -28,7 +41,17 @@ pub(super) struct Control {
 }
 
 impl Control {
-    pub(super) fn bind(path: &Path) -> io::Result<Self> {
+    pub(super) fn open(path: Option<PathBuf>, state: &StateFolder) -> Result<Self, SetupError> {
+        let path = path.unwrap_or_else(|| state.path.join(CONTROL_SOCKET));
+        let what = format!("the control socket {} (see --control)", path.display());
+        Self::bind(&path).map_err(launch_error(what))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn bind(path: &Path) -> io::Result<Self> {
         let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
         let refused = |cause: io::Error| cause.kind() == io::ErrorKind::ConnectionRefused;
         // Only what a killed transport left is replaced.
@@ -40,14 +63,15 @@ impl Control {
         Ok(Self { listener, path: path.into(), owner: fs::metadata(path)?.uid() })
     }
 
-    pub(super) async fn serve(&self, visits: &Arc<Visits>, parent: &Parent) -> Infallible {
+    pub(super) async fn serve(&self, end: &Arc<impl Controlled>, parent: &Parent) -> Infallible {
         let handle = |(connection, _): (UnixStream, _)| {
             // The file's mode was set a moment after it appeared, and some systems ignore it.
-            let is_owner = connection.peer_cred().is_ok_and(|peer| peer.uid() == self.owner);
-            let visits = visits.clone();
+            let is_owner =
+                connection.peer_cred().is_ok_and(|peer| [self.owner, 0].contains(&peer.uid()));
+            let end = end.clone();
             async move {
                 if is_owner {
-                    converse(connection, &visits).await;
+                    converse(connection, &*end).await;
                 }
             }
         };
@@ -61,7 +85,7 @@ impl Drop for Control {
     }
 }
 
-async fn converse(connection: UnixStream, visits: &Visits) {
+async fn converse(connection: UnixStream, end: &impl Controlled) {
     let (mut connection, mut visiting) = (BufReader::new(connection), None);
     loop {
         let mut line = Vec::new();
@@ -74,32 +98,20 @@ async fn converse(connection: UnixStream, visits: &Visits) {
             let _ = connection.write_all(b"error a request has at most 8192 bytes\n").await;
             break;
         }
-        let answer = match obey(&line, visits).await {
-            Ok(began) => {
-                // After the new visit has begun, so that the link cannot stop between the two.
-                if let Some(ticket) = std::mem::replace(&mut visiting, began) {
-                    visits.end(ticket).await;
-                }
-                "ok\n".to_owned()
-            }
-            Err(cause) => format!("error {}\n", cause.to_string().replace('\n', " ")),
-        };
-        if connection.write_all(answer.as_bytes()).await.is_err() {
+        let answer =
+            obey(&line, end, &mut visiting).unwrap_or_else(|cause| format!("error {cause}"));
+        if connection.write_all(format!("{answer}\n").as_bytes()).await.is_err() {
             break;
         }
     }
-    if let Some(ticket) = visiting {
-        visits.end(ticket).await;
-    }
 }
 
-/// Gives the visit that the request began. An error never repeats the request.
-async fn obey(line: &[u8], visits: &Visits) -> io::Result<Option<Ticket>> {
-    let line = str::from_utf8(line).map_err(io::Error::other)?;
-    let (kind, site) = match line.parse().map_err(io::Error::other)? {
-        Request::Visit(site) => (Kind::Page, site),
-        Request::Download(site) => (Kind::Download, site),
-        Request::End => return Ok(None),
-    };
-    visits.begin(kind, site).await.map(Some)
+/// An error never repeats the request.
+fn obey(line: &[u8], end: &impl Controlled, visiting: &mut Option<Visit>) -> io::Result<String> {
+    match String::from_utf8_lossy(line).parse().map_err(io::Error::other)? {
+        Request::Visit => *visiting = Some(end.begin_visit()?),
+        Request::End => *visiting = None,
+        Request::Status => return Ok(serde_json::to_string(&end.status())?),
+    }
+    Ok("ok".into())
 }

@@ -66,7 +66,8 @@ pub async fn reply(tor: &mut TcpStream, reply: Reply) -> io::Result<()> {
 /// They fill the user name and spill into the password, which is a lone NUL if they do not.
 async fn read_arguments(tor: &mut TcpStream) -> io::Result<Vec<u8>> {
     // Tor offers a login whenever it has one for a proxy, and hangs up if it has no arguments.
-    let no_login = |cause| io::Error::other(format!("{cause}; does the Bridge line have a pin?"));
+    let no_login =
+        |cause| io::Error::other(format!("{cause}; does the Bridge line have its pin and secret?"));
     expect(tor, LOGIN_VERSION).await.map_err(no_login)?;
     let (user, password) = (counted(tor).await?, counted(tor).await?);
     tor.write_all(&[LOGIN_VERSION, 0]).await?;

@@ -3,8 +3,12 @@
 //! Neither end resumes sessions, since a ticket would link one connection to the next.
 
 use std::error::Error;
+use std::net::Ipv4Addr;
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Instant;
 use std::{fs, io};
 
 use mockingbird_client::{Access, replace_file};
@@ -17,11 +21,26 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::NoServerSessionStorage;
 use rustls::version::TLS13;
 use rustls::{ClientConfig, DigitallySignedStruct, ServerConfig, SignatureScheme};
-use tokio::net::TcpStream;
+use tokio::io::AsyncWrite;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 
+use super::Wire;
+use super::sender::TimedSocket;
+
+pub(crate) type Tls = TlsStream<TimedSocket>;
+
+impl Wire for Tls {
+    fn depart_at(&mut self, at: Instant) {
+        self.get_mut().0.departure = Some(at);
+    }
+
+    fn poll_hang_up(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(self.get_mut().0).poll_shutdown(cx)
+    }
+}
+
 /// Reads the bridge's key and certificate from `path`, or makes them. Gives their pin too.
-pub(super) fn acceptor(path: &Path) -> Result<(TlsAcceptor, Digest), Box<dyn Error>> {
+pub(crate) fn acceptor(path: &Path) -> Result<(TlsAcceptor, Digest), Box<dyn Error>> {
     if !fs::exists(path)? {
         let made = rcgen::generate_simple_self_signed([])?;
         let pem = made.cert.pem() + &made.signing_key.serialize_pem();
@@ -38,7 +57,7 @@ pub(super) fn acceptor(path: &Path) -> Result<(TlsAcceptor, Digest), Box<dyn Err
     Ok((Arc::new(config).into(), pin))
 }
 
-pub(super) async fn connect(socket: TcpStream, pin: Digest) -> io::Result<TlsStream<TcpStream>> {
+pub(crate) async fn connect(socket: TimedSocket, pin: Digest) -> io::Result<Tls> {
     let provider = aws_lc_rs::default_provider();
     let verifier = Pinned { pin, algorithms: provider.signature_verification_algorithms };
     let mut config = ClientConfig::builder_with_provider(provider.into())
@@ -49,7 +68,7 @@ pub(super) async fn connect(socket: TcpStream, pin: Digest) -> io::Result<TlsStr
         .with_no_client_auth();
     config.resumption = Resumption::disabled();
     // An address in place of a name, so that no server name is sent.
-    let name = socket.peer_addr()?.ip().into();
+    let name = Ipv4Addr::UNSPECIFIED.into();
     Ok(TlsConnector::from(Arc::new(config)).connect(name, socket).await?.into())
 }
 

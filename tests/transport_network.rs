@@ -1,0 +1,211 @@
+//! A link on bad networks, and what it costs in packets. The network and TCP are emulated.
+//!
+//! With `--nocapture`, these print the figures that `docs/transport.md` gives.
+
+#![expect(clippy::print_stdout, reason = "they report figures")]
+
+use mockingbird_client::{Micros, Pace, State};
+use mockingbird_schema::Direction::{Incoming, Outgoing};
+use mockingbird_transport::{LinkError, OUTAGE};
+
+use crate::support::ends::noise;
+use crate::support::pair::{CAP, Pair, pace};
+use crate::support::tcp::{Conditions, Tcp};
+
+/// A lone cell in tor's TLS.
+const CELL: usize = 536;
+const MINUTE: Micros = Micros::from_secs(60);
+const SLOW: Conditions = Conditions { kilobits: [64, 500], ..Conditions::GOOD };
+const LOSSY: Conditions =
+    Conditions { one_way: Micros::from_millis(400), loss: 0.02, ..Conditions::GOOD };
+
+/// The test pace with each of the shortest, its own and the longest tick.
+fn paces() -> [Pace; 3] {
+    [250, 500, 1_000].map(|millis| {
+        let (mut pace, ticks) = (pace(), |at_500: u16| at_500 * 500 / millis as u16);
+        pace.tick = Micros::from_millis(millis);
+        pace.surge.stretches.iter_mut().for_each(|stretch| *stretch = ticks(*stretch));
+        (pace.stream.first_check, pace.stream.settle) = (ticks(12), ticks(60));
+        pace
+    })
+}
+
+fn load_page(pair: &mut Pair) {
+    for _ in 0..4 {
+        pair.send(Outgoing, 5 * CELL);
+        pair.send(Incoming, 100_000);
+    }
+}
+
+/// Seconds until a cell's answer is back.
+fn ping(pair: &mut Pair) -> f64 {
+    (pair.send(Outgoing, CELL) + pair.send(Incoming, CELL)).as_secs_f64()
+}
+
+/// The pings of the ten seconds after each of three pages, for many links. Gives them in order.
+fn pings_after_pages(name: &str, conditions: &Conditions) -> Vec<f64> {
+    let mut pings = Vec::new();
+    for (seed, pace) in (0..30).zip(paces().iter().cycle()) {
+        let mut pair = Pair::with(pace.clone(), conditions.clone(), seed);
+        for _ in 0..3 {
+            load_page(&mut pair);
+            for _ in 0..3 {
+                pings.push(ping(&mut pair));
+                pair.run_for(Micros::from_secs(2));
+            }
+            pair.run_for(MINUTE);
+        }
+    }
+    pings.sort_by(f64::total_cmp);
+    let [median, high, most] = [50, 95, 100].map(|rank| pings[(pings.len() - 1) * rank / 100]);
+    println!("{name}: {median:.2} s (median), {high:.2} s (95th percentile), {most:.2} s (most)");
+    pings
+}
+
+#[test]
+fn on_a_slow_link_a_cell_after_a_page_is_back_within_three_seconds() {
+    assert!(pings_after_pages("slow", &SLOW).iter().all(|&seconds| seconds < 3.0));
+}
+
+/// A lost packet costs a second there, with or without the link, and a few pings meet two.
+#[test]
+fn on_a_lossy_link_a_cell_after_a_page_is_nearly_always_back_within_three_seconds() {
+    let pings = pings_after_pages("lossy", &LOSSY);
+    assert!(pings[pings.len() * 95 / 100] < 3.0);
+}
+
+/// Kilobits a second of real bytes in the coming minute.
+fn goodput(pair: &mut Pair) -> f64 {
+    let before = pair.read(Incoming).len();
+    pair.run_for(MINUTE);
+    (pair.read(Incoming).len() - before) as f64 * 8.0 / 60e3
+}
+
+#[test]
+fn a_download_settles_at_what_the_network_carries_and_follows_it_up_again() {
+    for pace in paces() {
+        let mut pair = Pair::with(pace, SLOW, 1);
+        pair.write(Incoming, &vec![0; 100_000_000]);
+        pair.run_for(MINUTE);
+        let (slow, longest_wait) = (goodput(&mut pair), {
+            let waits = (0..40).map(|_| pair.send(Outgoing, CELL).as_secs_f64());
+            waits.fold(0.0, f64::max)
+        });
+        println!(
+            "a download on the slow link: {slow:.0} kbit/s, and a cell out waits {longest_wait:.2} s"
+        );
+        assert!(slow > 350.0 && longest_wait < 2.0);
+        assert!(pair.client.link.ceiling()[1] < 160);
+
+        pair.tcp.conditions.kilobits = [1_000, 5_000];
+        pair.run_for(Micros::from_secs(30));
+        let faster = goodput(&mut pair);
+        assert!(faster > 3_500.0, "{faster} kbit/s");
+    }
+}
+
+#[test]
+fn a_good_network_gets_no_ceiling_and_the_lead_follows_its_round_trip() {
+    let mut pair = Pair::new(1);
+    pair.send(Incoming, 30_000_000);
+    assert_eq!(pair.client.link.ceiling(), [CAP.into(); 2]);
+    assert!((55_000..62_000).contains(&pair.client.link.round_trip().0));
+
+    // A longer route looks like a queue, until the shorter one is forgotten.
+    pair.tcp.conditions.one_way = Micros::from_millis(300);
+    pair.write(Incoming, &vec![0; 300_000_000]);
+    let during = goodput(&mut pair);
+    pair.run_for(MINUTE);
+    assert!((605_000..612_000).contains(&pair.client.link.round_trip().0));
+    assert!(during > 2_000.0, "{during} kbit/s");
+}
+
+#[test]
+fn a_link_outlives_a_minute_of_outage_or_suspend() {
+    let bytes = noise(3_000_000);
+    for conditions in [Conditions::GOOD, SLOW, LOSSY] {
+        for (seed, suspend) in (0..9).zip([None, Some(false), Some(true)].into_iter().cycle()) {
+            let mut pair = Pair::with(pace(), conditions.clone(), seed);
+            pair.write(Incoming, &bytes);
+            pair.run_for(Micros::from_millis(1_100 * seed));
+            let sent_before = pair.wire().len();
+            match suspend {
+                Some(clock_stops) => pair.suspend(MINUTE, clock_stops),
+                None => {
+                    pair.tcp.conditions.outage = pair.now..pair.now + MINUTE;
+                    pair.run_for(MINUTE);
+                }
+            }
+            assert!(pair.wire().len() - sent_before < 600, "frames piled up");
+            pair.settle();
+            assert!(pair.read(Incoming) == bytes);
+            assert!(ping(&mut pair) < 4.0);
+        }
+    }
+}
+
+#[test]
+fn an_outage_leaves_no_lasting_ceiling() {
+    let [undisturbed, disturbed] = [Micros::ZERO, MINUTE].map(|outage| {
+        let mut pair = Pair::new(1);
+        pair.write(Incoming, &vec![0; 300_000]);
+        pair.run_for(Micros::from_secs(2));
+        pair.tcp.conditions.outage = pair.now..pair.now + outage;
+        pair.settle();
+        pair.send(Incoming, 400_000).as_secs_f64()
+    });
+    assert!(disturbed < 1.1 * undisturbed, "{disturbed} s against {undisturbed} s");
+}
+
+#[test]
+fn the_client_gives_up_on_a_silent_bridge() {
+    let outage = Micros::ZERO..Micros::from_secs(1_000);
+    let mut pair = Pair::with(pace(), Conditions { outage, ..Conditions::GOOD }, 1);
+    assert_eq!(pair.try_run_until(OUTAGE), Ok(()));
+    assert_eq!(pair.try_run_until(OUTAGE + Micros::from_secs(1)), Err(LinkError::Silent));
+}
+
+/// What the same bytes take as plain tor sends them: cells out one by one, and full packets in.
+fn plain_bytes(conditions: Conditions, [outgoing, incoming]: [usize; 2]) -> usize {
+    let (mut tcp, cells) = (Tcp::new(conditions, 1), outgoing / CELL);
+    tcp.write(Micros::ZERO, Incoming, vec![0; incoming]);
+    (0..cells as u64).for_each(|cell| tcp.write(Micros(cell * 100), Outgoing, vec![0; CELL]));
+    while tcp.next_event() != Micros::NEVER {
+        tcp.step();
+    }
+    tcp.bytes
+}
+
+#[test]
+fn with_every_slot_real_a_download_takes_at_most_eight_percent_more_bytes() {
+    // Ethernet, IPv6's least MTU, and one that is too small for a slot.
+    for (segment, most) in [(1_448, 1.08), (1_208, 1.08), (524, 1.2)] {
+        for (state, from, seconds) in [(State::Surge, 1, 4), (State::Stream, 45, 10)] {
+            let conditions = Conditions { segment, ..Conditions::GOOD };
+            let mut pair = Pair::with(pace(), conditions.clone(), 1);
+            pair.write(Incoming, &vec![0; 150_000_000]);
+            let mut written = 0;
+            let mut measure = |seconds| {
+                for _ in 0..100 * seconds {
+                    // A surge's slots are all filled. In a stream, tor acknowledges every 31 cells.
+                    let due = pair.read(Incoming).len() / 31 / CELL * CELL;
+                    let due = if state == State::Surge {
+                        10 * CELL + pair.read(Outgoing).len()
+                    } else {
+                        due
+                    };
+                    pair.write(Outgoing, &vec![0; due.saturating_sub(written)]);
+                    written = written.max(due);
+                    pair.run_for(Micros::from_millis(10));
+                }
+                [pair.read(Outgoing).len(), pair.read(Incoming).len(), pair.tcp.bytes]
+            };
+            let (before, after) = (measure(from), measure(seconds));
+            let [outgoing, incoming, molded] = [0, 1, 2].map(|at| after[at] - before[at]);
+            let ratio = molded as f64 / plain_bytes(conditions, [outgoing, incoming]) as f64;
+            println!("a {state} in packets of {segment}: {ratio:.3} times plain tor's bytes");
+            assert!(pair.client.link.state() == state && ratio <= most);
+            assert!(pair.wire().iter().all(|record| record.size <= segment.max(595)));
+        }
+    }
+}
