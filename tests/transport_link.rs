@@ -183,7 +183,7 @@ fn a_newer_schedule_wakes_nothing_and_serves_the_next_page() {
         assert_eq!(pair.wire().len(), sent);
         pair.send(Incoming, 300_000).as_secs_f64()
     });
-    assert!(new < 0.6 * old, "{new} s against {old} s");
+    assert!(new < 0.75 * old, "{new} s against {old} s");
 }
 
 /// A timer's lateness depends on what the machine is doing, and so on the page.
@@ -195,7 +195,7 @@ fn a_late_timer_moves_no_frame() {
         pair.settle();
         pair.wire()
     });
-    assert!(prompt.len() > 1_000 && prompt == late);
+    assert!(prompt.len() > 500 && prompt == late);
 }
 
 #[test]

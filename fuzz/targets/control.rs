@@ -1,4 +1,4 @@
-//! A request that parses is one line, and reads back the same. So is its site.
+//! A request that parses is one line, and reads back the same.
 
 #![no_main]
 

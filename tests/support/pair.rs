@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use mockingbird_client::{Bursts, Decision, Micros, Pace, Schedule};
-use mockingbird_molder::{Murmur, Stream, Surge};
 use mockingbird_schema::Direction::{self, Incoming, Outgoing};
 use mockingbird_transport::{Bridge, Client, Departure, Link, LinkError, RECORD_BYTES, Side};
 use rand::rngs::StdRng;
@@ -14,26 +13,13 @@ use super::tcp::{Conditions, Tcp};
 /// The slots a second of a bridge's default cap.
 pub(crate) const CAP: u16 = 4_200;
 
-/// Like a `balanced` pace from wang14: 133 slots a second in and 31 out, for 13 s at least.
+/// The rate of a `balanced` pace from wang14: 133 slots a second in and 31 out.
+pub(crate) fn pace_lasting(least_seconds: u64) -> Pace {
+    Pace::plain(164.0, Micros::from_secs(least_seconds), [0.3, 1.3])
+}
+
 pub(crate) fn pace() -> Pace {
-    Pace {
-        tick: Micros::from_millis(500),
-        murmur: Murmur {
-            beat: Micros::from_millis(200),
-            stretch: 16,
-            trigger: 5,
-            retrigger: 8,
-            grid: 1,
-        },
-        surge: Surge {
-            rates: vec![164],
-            outgoing: 48,
-            stretches: vec![26, 8],
-            quiet_ticks: 4,
-            quiet_cells: 6,
-        },
-        stream: Stream { first_check: 12, stretch: 4, busy_percent: 90, leap: 2, settle: 60 },
-    }
+    pace_lasting(8)
 }
 
 pub(crate) fn schedule(pace: Pace, seed: u64) -> Schedule {

@@ -65,7 +65,7 @@ impl Caps {
         let is_full = count >= MOST_LINKS
             || (count as u64 + 1) * LEAST_RATE > self.limits.total_rate
             || self.seconds.iter().any(|&bytes| bytes / 2 > self.limits.total_rate);
-        let (refused, is_spent) = (&mut self.status.refused, self.quota_is_spent());
+        let (is_spent, refused) = (self.quota_is_spent(), &mut self.status.refused);
         let (refusal, counter) = if is_spent {
             (Refusal::Quota, &mut refused.quota)
         } else if neighbors >= self.limits.links_per_address {

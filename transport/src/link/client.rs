@@ -20,7 +20,7 @@ use crate::frame::{BridgeHead, ClientHead, Piece};
 const CLOSING_GRID: Micros = Micros::from_secs(1);
 /// While one of the bridge's slots is this much later than the round trip explains, the client
 /// sends nothing. Its frames would only pile up in front of the next real cell.
-const OVERDUE: Micros = Micros::from_millis(1_500);
+const OVERDUE: Micros = Micros::from_millis(1_000);
 /// No network and no bridge gets the ceiling below this many slots a second.
 const LOWEST_CEILING: u32 = 4;
 

@@ -20,14 +20,16 @@ const INTERRUPTED: u64 = 4;
 /// Frames that all wait this many seconds are in a queue.
 const QUEUE: f64 = 0.15;
 /// The ceiling is this share of the capacity, less a share that drains the queue in `DRAIN` seconds.
-const SHARE: f64 = 0.85;
-const DRAIN: f64 = 3.0;
+const SHARE: f64 = 0.7;
+const DRAIN: f64 = 2.0;
 const LEAST_SHARE: f64 = 0.3;
 /// Each calm interval raises the capacity by this much more than the one before did. So a true
 /// limit is approached gently, and a false one is gone in some ten seconds.
-const PROBE: f64 = 0.01;
+const PROBE: f64 = 0.0075;
 /// A capacity this many times what is carried has not been tried, and grows no further.
 const UNTRIED: f64 = 4.0;
+/// An interval may happen to carry nothing, and a capacity of zero would never grow.
+const LEAST_CAPACITY: f64 = 5.0;
 
 #[derive(Debug)]
 pub(super) struct Path {
@@ -116,7 +118,7 @@ impl Path {
 
 impl Lane {
     fn judge(&mut self, seconds: f64) {
-        let rate = f64::from(self.carried) / seconds;
+        let rate = (f64::from(self.carried) / seconds).max(LEAST_CAPACITY);
         if self.least_delay <= QUEUE {
             self.longest_queue = 0.0;
             if self.capacity < UNTRIED * rate {
