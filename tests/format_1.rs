@@ -112,5 +112,6 @@ fn a_directory_goes_on_with_its_keys_settings_traces_and_records() {
 fn a_bridge_keeps_its_pin() {
     let (sandbox, (_or_port, address)) = (restored(), listen());
     let line = sandbox.text("bridge/mockingbird-bridge-line.txt");
-    assert_says(line, &Managed::bridge(&sandbox, &format!("ORPORT={address}")).arguments);
+    let bridge = Managed::bridge(&sandbox, &format!("ORPORT={address}"), "");
+    assert_says(line, bridge.arguments.split(';').next().unwrap());
 }

@@ -19,6 +19,8 @@ mod operation;
 mod planning;
 mod support;
 mod transport;
+mod transport_bridge;
+mod transport_bundles;
 mod transport_figures;
 mod transport_link;
 mod transport_network;

@@ -1,67 +1,24 @@
-//! The transport's processes, as tor and an announcer meet them.
+//! The transport's processes, as tor and a user meet them.
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddrV4, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use mockingbird_schema::{Draft, Micros, Pace, Validity};
-use mockingbird_transport::FRAME_BYTES;
+use mockingbird_transport::{Controller, LARGEST_SEGMENT};
 
-use crate::support::authority::{ALICE, SMALL, START};
-use crate::support::ends::{Ends, Managed, accept, listen, managed, noise, read_all};
-use crate::support::sandbox::{PROGRAM, Process, Sandbox};
-use crate::support::{DAY, assert_says, eventually};
+use crate::support::ends::{
+    Ends, Managed, OWN_BUNDLE, accept, assert_carries, await_saying, brisk, listen, managed, noise,
+    read_all, with_bundle,
+};
+use crate::support::sandbox::{PROGRAM, Sandbox};
+use crate::support::{assert_says, eventually};
 
-const OPTIONS: &str = "--trust trust.toml --bundle bundle";
 const CONTROL: &str = "client/mockingbird.sock";
-
-/// A pace that stops and speeds up as soon as a client allows.
-fn brisk() -> Draft {
-    let mut draft = SMALL.clone();
-    let pace = draft.manifest.flocks[0].pace.as_mut().unwrap();
-    *pace = Pace {
-        rates: vec![400, 10_000],
-        usual: 0,
-        stretches: [vec![Micros::from_millis(500); 10], vec![Pace::ALWAYS_SPARSE]].concat(),
-        contour: Vec::new(),
-        shortest_incoming_run: 1,
-        longest_incoming_run: 2,
-        grid: Micros::from_millis(250),
-        idle: Micros::from_millis(250),
-        flood: 1_000,
-        ..pace.clone()
-    };
-    draft
-}
-
-fn sandbox() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("trust.toml", ALICE.trust().to_string());
-    sandbox.write("bundle", ALICE.sign(&brisk()));
-    sandbox
-}
-
-#[track_caller]
-fn await_saying(sandbox: &Sandbox, end: &str, text: &str) {
-    let out = format!("{end}.out");
-    eventually(&format!("the {end} says {text:?}"), || sandbox.text(&out).contains(text));
-}
-
-#[track_caller]
-fn assert_carries([mut client, mut bridge]: [&TcpStream; 2]) {
-    let mut word = [0; 4];
-    client.write_all(b"ping").unwrap();
-    bridge.read_exact(&mut word).unwrap();
-    bridge.write_all(&word).unwrap();
-    client.read_exact(&mut word).unwrap();
-    assert_eq!(&word, b"ping");
-}
 
 /// Relays one connection, and keeps what went up and what came down.
 struct Tap {
@@ -95,29 +52,14 @@ impl Tap {
     fn total(&self) -> usize {
         self.seen.iter().map(|bytes| bytes.lock().unwrap().len()).sum()
     }
-
-    /// Waits for a pause longer than any within a visit, and gives the bytes so far.
-    fn await_silence(&self) -> usize {
-        let mut last = (self.total(), Instant::now());
-        eventually("the link is silent", || {
-            last = if self.total() == last.0 { last } else { (self.total(), Instant::now()) };
-            last.1.elapsed() > Duration::from_secs(2)
-        });
-        last.0
-    }
-
-    fn await_frames(&self, count: usize) {
-        let goal = self.total() + count * FRAME_BYTES;
-        eventually("frames flow", || self.total() > goal);
-    }
 }
 
 #[test]
-fn more_than_a_window_crosses_each_way_in_records_of_one_size() {
-    let ends = Ends::start(sandbox(), OPTIONS);
+fn more_than_a_window_crosses_each_way_in_records_that_fill_packets() {
+    let ends = Ends::start(with_bundle(&brisk()), "", OWN_BUNDLE);
     let tap = Tap::to(ends.bridge.address);
     let [client, bridge] = ends.connect_by(tap.address);
-    let (upload, download) = (noise(6_500_001), noise(7_000_003));
+    let (upload, download) = (noise(2_200_001), noise(5_000_003));
     thread::scope(|scope| {
         for (mut from, to, bytes) in [(&client, &bridge, &upload), (&bridge, &client, &download)] {
             scope.spawn(move || from.write_all(bytes).and(from.shutdown(Shutdown::Write)).unwrap());
@@ -125,71 +67,101 @@ fn more_than_a_window_crosses_each_way_in_records_of_one_size() {
         }
     });
     tap.relay.join().unwrap();
-    for bytes in tap.seen.iter() {
-        let (bytes, mut lengths) = (bytes.lock().unwrap(), Vec::new());
+    // Each record's size, after those of the handshake and the greeting. There is no goodbye.
+    let [outgoing, incoming] = [0, 1].map(|side| {
+        let (bytes, mut sizes) = (tap.seen[side].lock().unwrap(), Vec::new());
         let mut rest = &bytes[..];
-        while let [_, _, _, high, low, body @ ..] = rest {
-            lengths.push(usize::from(u16::from_be_bytes([*high, *low])));
-            rest = &body[lengths[lengths.len() - 1]..];
+        while let [_, _, _, high, low, ..] = *rest {
+            sizes.push(5 + usize::from(u16::from_be_bytes([high, low])));
+            rest = &rest[sizes[sizes.len() - 1]..];
         }
-        // Three records of the handshake, then frames with their type and tag, and no goodbye.
-        assert!(
-            lengths.len() > 11_000 && lengths[3..].iter().all(|&length| length == FRAME_BYTES + 17)
-        );
-    }
+        sizes.split_off(4)
+    });
+    assert!(outgoing.len() > 4_000 && outgoing.iter().all(|&size| size == 595));
+    let full = incoming.iter().filter(|&&size| size == LARGEST_SEGMENT).count();
+    assert!(incoming.iter().all(|&size| size <= LARGEST_SEGMENT) && full > incoming.len() * 9 / 10);
     assert!(!ends.sandbox.text("client.out").contains("warning"));
+
+    let on_the_wire: usize = outgoing.iter().chain(&incoming).sum();
+    for end in ["client", "bridge"] {
+        eventually("the link is gone", || ends.status(end)["links"] == 0);
+        let status = ends.status(end);
+        assert_eq!(status["real_bytes"], upload.len() + download.len());
+        assert_eq!(status["wire_bytes"], on_the_wire);
+    }
 }
 
 #[test]
 fn an_idle_link_sends_nothing_until_a_visit_is_announced_or_bytes_come() {
-    let ends = Ends::start(sandbox(), OPTIONS);
+    let ends = Ends::brisk("");
     let tap = Tap::to(ends.bridge.address);
     let [client, bridge] = ends.connect_by(tap.address);
-    tap.await_silence();
-
-    let announce = format!("announce site1.example --control {CONTROL} -- cat");
-    let mut visit = Process(ends.sandbox.command(&announce).stdin(Stdio::piped()).spawn().unwrap());
-    // Five stretches, where the idle rule would allow one.
-    tap.await_frames(1_000);
-    drop(visit.0.stdin.take());
-    assert!(visit.0.wait().unwrap().success());
-    tap.await_silence();
-
-    let host = format!("browser-host --control {CONTROL}");
-    let mut host = Process(ends.sandbox.command(&host).stdin(Stdio::piped()).spawn().unwrap());
-    let mut tell = |json: &str| {
-        let message = [&(json.len() as u32).to_ne_bytes(), json.as_bytes()].concat();
-        host.0.stdin.as_mut().unwrap().write_all(&message).unwrap();
+    let await_state = |state| eventually(state, || ends.status("client")["state"] == state);
+    // Gives the bytes so far, once none have come for over twice the thinnest murmur's beat.
+    let await_silence = || {
+        await_state("stopped");
+        let mut seen = 0;
+        eventually("the link is silent", || {
+            thread::sleep(Duration::from_secs(1));
+            std::mem::replace(&mut seen, tap.total()) == seen
+        });
+        seen
     };
-    tell(r#"{"event": "visit", "id": "1", "site": "site1.example"}"#);
-    tell(r#"{"event": "download", "id": "2"}"#);
-    tell(r#"{"event": "end", "id": "1"}"#);
-    tap.await_frames(600);
-    tell(r#"{"event": "end", "id": "2"}"#);
-    tap.await_silence();
+    let idle = await_silence();
+    thread::sleep(Duration::from_secs(2));
+    assert_eq!(tap.total(), idle);
+
+    let mut visit = Controller::connect(&ends.sandbox.path(CONTROL)).unwrap();
+    visit.begin_visit().unwrap();
+    eventually("a surge goes by", || tap.total() > idle + 500_000);
+    visit.end_visit().unwrap();
+    let after_visit = await_silence();
+    assert_eq!(ends.status("client")["real_bytes"], 0);
 
     assert_carries([&bridge, &client]);
-    for end in ["client.out", "bridge.out"] {
-        assert!(!ends.sandbox.text(end).contains(".example"));
+    assert!((1_000..100_000).contains(&(await_silence() - after_visit)), "a stray cell surged");
+}
+
+#[test]
+fn the_status_and_the_log_say_whether_the_link_is_molded() {
+    let ends = Ends::start(with_bundle(&brisk()), OWN_BUNDLE, "--level fast --heartbeat 1");
+    let status = || ends.sandbox.run(&format!("status --control {CONTROL}"));
+    assert_says(status(), "No link is up. So far 0.0 kB real");
+    ends.assert_refuses("x=1", "no pin=");
+    assert_says(status(), "No link is up: the Bridge line is unusable");
+
+    let tors = ends.connect();
+    assert_carries(tors.each_ref());
+    let expires = brisk().manifest.validity.valid_until;
+    for text in ["The link is up and molded: ", "at level fast", &format!("valid until {expires}")]
+    {
+        assert_says(status(), text);
+        ends.await_saying("client", text);
     }
+    let json = ends.status("client");
+    assert!(json["molded"] == true && json["real_bytes"] == 8 && json["problem"].is_null());
+    assert_eq!(json["bundle"]["expires"], expires.0);
+
+    fs::create_dir(ends.sandbox.path(".tor")).unwrap();
+    std::os::unix::fs::symlink("../client", ends.sandbox.path(".tor/pt_state")).unwrap();
+    assert_says(ends.sandbox.shell("HOME=$PWD mockingbird status"), "The link is up");
 }
 
 #[test]
 fn the_control_socket_is_its_owners_and_answers_bad_requests_without_repeating_them() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::new();
     // What a killed transport leaves is in the next one's way.
-    drop(Managed::client(&sandbox, "", OPTIONS));
-    let _client = Managed::client(&sandbox, "", OPTIONS);
+    drop(Managed::client(&sandbox, "", ""));
+    let _client = Managed::client(&sandbox, "", "");
     assert_eq!(fs::metadata(sandbox.path(CONTROL)).unwrap().permissions().mode() & 0o777, 0o600);
     let mut control = BufReader::new(UnixStream::connect(sandbox.path(CONTROL)).unwrap());
     for (request, expected) in [
         (&b"end\n"[..], "ok"),
-        (b"visit https://secret.example/page\r\n", "ok"),
-        (b"download secret.example\n", "ok"),
+        (b"visit\r\n", "ok"),
         (b"visit\n", "ok"),
-        (b"visit secret example\n", "error not a host name"),
-        (b"secret.example\n", "error a request is"),
-        (b"visit secret\xff\n", "error invalid utf-8"),
+        (b"status\n", r#"{"role":"client""#),
+        (b"visit secret.example\n", "error a request is"),
+        (b"download secret\xff\n", "error a request is"),
         (&[b'a'; 8192], "error a request has at most"),
     ] {
         let mut answer = String::new();
@@ -197,7 +169,7 @@ fn the_control_socket_is_its_owners_and_answers_bad_requests_without_repeating_t
         control.read_line(&mut answer).unwrap();
         assert!(answer.starts_with(expected) && !answer.contains("secret"), "{answer}");
     }
-    let second = managed(&sandbox, "client", "CLIENT_TRANSPORTS=mockingbird", OPTIONS).output();
+    let second = managed(&sandbox, "client", "CLIENT_TRANSPORTS=mockingbird", "").output();
     assert_says(
         String::from_utf8(second.unwrap().stdout).unwrap(),
         "ERROR mockingbird the control",
@@ -208,9 +180,9 @@ fn the_control_socket_is_its_owners_and_answers_bad_requests_without_repeating_t
 }
 
 #[test]
-fn an_announcer_that_finds_no_transport_runs_nothing() {
+fn with_no_transport_there_is_no_status_and_no_announced_command() {
     let sandbox = Sandbox::new();
-    for command in ["announce --control none -- touch ran", "browse --control none --profile ran"] {
+    for command in ["announce --control none -- touch ran", "status --control none"] {
         let output = sandbox.command(command).output().unwrap();
         assert_says(String::from_utf8(output.stderr).unwrap(), "control socket none");
         assert!(!output.status.success() && !sandbox.path("ran").exists());
@@ -219,7 +191,7 @@ fn an_announcer_that_finds_no_transport_runs_nothing() {
 
 #[test]
 fn each_failure_to_start_gets_the_specs_message() {
-    let (sandbox, (_listener, taken)) = (sandbox(), listen());
+    let (sandbox, (_listener, taken)) = (Sandbox::new(), listen());
     let (client, bridge) = ("CLIENT_TRANSPORTS=mockingbird", "SERVER_TRANSPORTS=mockingbird");
     for (variables, expected) in [
         ("MANAGED_TRANSPORT_VER=2,1a".into(), "VERSION-ERROR no-version\n"),
@@ -227,10 +199,6 @@ fn each_failure_to_start_gets_the_specs_message() {
         ("CLIENT_TRANSPORTS=obfs4".into(), "VERSION 1\nCMETHODS DONE\n"),
         (format!("{client} STATE_LOCATION="), "VERSION 1\nENV-ERROR TOR_PT_STATE_LOCATION is not"),
         (format!("{client} PROXY=http://127.0.0.1:1"), "VERSION 1\nPROXY-ERROR "),
-        (
-            client.into(),
-            "VERSION 1\nCMETHOD-ERROR mockingbird a client needs --trust FILE\nCMETHODS",
-        ),
         (bridge.into(), "VERSION 1\nENV-ERROR TOR_PT_ORPORT is not set\n"),
         (
             format!("{bridge} EXTENDED_SERVER_PORT={taken}"),
@@ -256,99 +224,52 @@ fn each_failure_to_start_gets_the_specs_message() {
 }
 
 #[test]
+fn a_mistake_in_the_options_is_a_failure_to_start_at_either_end() {
+    let sandbox = Sandbox::new();
+    for (end, options, cause) in [
+        ("CLIENT", "managed", "unexpected argument 'managed'"),
+        ("CLIENT", "--level quick", "invalid value 'quick'"),
+        ("CLIENT", "--mirror https://mirror.example", "--trust <FILE>"),
+        ("CLIENT", "--trust none", "trust file none"),
+        ("CLIENT", "--link-rate 5", "a bridge's options"),
+        ("SERVER", "--link-rat 5", "unexpected argument '--link-rat'"),
+        ("SERVER", "--total-rate NaN", "give a number of Mbit/s"),
+        ("SERVER", "--monthly-quota 0", "give a number of GB"),
+        ("SERVER", "--level fast", "each client chooses"),
+        ("SERVER", "--bundle bundle", "needs --trust"),
+    ] {
+        let variables = format!("{end}_TRANSPORTS=mockingbird");
+        let output = managed(&sandbox, "state", &variables, options).output().unwrap();
+        let said = String::from_utf8(output.stdout).unwrap();
+        let [version, error, done] = said.lines().collect::<Vec<_>>()[..] else { panic!("{said}") };
+        assert_eq!([version, done], ["VERSION 1", &format!("{}METHODS DONE", &end[..1])]);
+        assert!(error.contains("METHOD-ERROR mockingbird ") && error.contains(cause), "{error}");
+        assert!(!output.status.success());
+    }
+}
+
+#[test]
 fn a_closed_stdin_ends_it_only_if_tor_said_so() {
-    let mut ends = Ends::start(sandbox(), OPTIONS);
+    let mut ends = Ends::brisk("");
     drop(ends.client.process.0.stdin.take());
     assert!(ends.client.process.0.wait().unwrap().success());
     assert!(!ends.sandbox.path(CONTROL).exists());
 
-    ends.client = Managed::client(&ends.sandbox, "EXIT_ON_STDIN_CLOSE=0", OPTIONS);
+    ends.client = Managed::client(&ends.sandbox, "EXIT_ON_STDIN_CLOSE=0", "");
     drop(ends.client.process.0.stdin.take());
     assert_carries(ends.connect().each_ref());
     assert!(ends.client.process.terminate().success());
 }
 
 #[test]
-fn the_bridge_keeps_its_key_and_the_client_takes_no_other() {
-    let ends = Ends::start(sandbox(), OPTIONS);
-    let Managed { address, arguments, .. } = &ends.bridge;
-    let line = format!("Bridge mockingbird {address} {arguments}");
-    assert_eq!(ends.sandbox.text("bridge/mockingbird-bridge-line.txt").trim(), line);
-    await_saying(&ends.sandbox, "bridge", &line);
-    let key = fs::metadata(ends.sandbox.path("bridge/mockingbird-bridge.pem")).unwrap();
-    assert_eq!(key.permissions().mode() & 0o077, 0);
-
-    for (wrong, cause) in [("x=1".into(), "has no pin"), (format!("pin={:064}", 0), "not the one")]
-    {
-        assert_eq!(ends.client.connect(*address, &wrong).err(), Some(1));
-        await_saying(&ends.sandbox, "client", cause);
-    }
-    // The pin starts in SOCKS's user name and ends in its password.
-    assert!(ends.client.connect(*address, &format!("x={:0220};{arguments}", 0)).is_ok());
-    let again = Managed::bridge(&ends.sandbox, &format!("ORPORT={address}"));
-    assert_eq!(again.arguments, *arguments);
-}
-
-#[test]
-fn with_no_usable_bundle_nothing_reaches_the_bridge_until_one_is_given() {
-    let sandbox = sandbox();
-    let (good, mut expired) = (sandbox.read("bundle"), brisk());
-    let long_ago = mockingbird_schema::UnixTime(START.0 - (80 * DAY).as_secs());
-    expired.manifest.validity =
-        Validity { valid_after: long_ago, fresh_until: long_ago, valid_until: long_ago + DAY };
-    (expired.manifest.collected.oldest, expired.manifest.collected.newest) = (long_ago, long_ago);
-    sandbox.write("bundle", ALICE.sign(&expired));
-    let ends = Ends::start(sandbox, OPTIONS);
-    let (unvisited, address) = listen();
-    assert_eq!(ends.client.connect(address, &ends.bridge.arguments).err(), Some(1));
-    await_saying(&ends.sandbox, "client", "Refused a connection: no usable bundle");
-    assert_says(ends.sandbox.text("client.out"), "expired");
-    unvisited.set_nonblocking(true).unwrap();
-    assert_eq!(unvisited.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
-    let refused = ends.sandbox.command(&format!("announce --control {CONTROL} -- true")).output();
-    assert_says(String::from_utf8(refused.unwrap().stderr).unwrap(), "no usable bundle");
-
-    ends.sandbox.write("bundle", good);
-    assert_carries(ends.connect().each_ref());
-}
-
-#[test]
-fn a_running_client_takes_a_bundle_that_another_process_has_cached() {
-    let sandbox = sandbox();
-    let (bundle, trust) = (sandbox.read("bundle"), ALICE.trust());
-    let ends = Ends::start(sandbox, "--trust trust.toml");
-    await_saying(&ends.sandbox, "client", "Traffic will be refused");
-    let cache = ends.sandbox.path(CONTROL).with_file_name("mockingbird-cache");
-    mockingbird_client::Directory::open(trust, cache).unwrap().install(&bundle).unwrap();
-    assert_carries(ends.connect().each_ref());
-}
-
-#[test]
-fn the_first_bundle_comes_without_tor_only_if_the_user_allows_it() {
-    let (sandbox, (_tor, socks)) = (Sandbox::published(), listen());
-    let server = sandbox.start("serve dir");
-    let options = format!("--trust dir/trust.toml --mirror {} --socks {socks}", server.url);
-    let mut ends = Ends::start(sandbox, &options);
-    assert!(ends.client.connect(ends.bridge.address, &ends.bridge.arguments).is_err());
-    ends.client.process.terminate();
-
-    ends.client = Managed::client(&ends.sandbox, "", &format!("{options} --fetch-directly"));
-    assert_carries(ends.connect().each_ref());
-    await_saying(&ends.sandbox, "client", "epoch 1 without Tor");
-    ends.client.process.terminate();
-
-    // From then on the cache has it.
-    ends.client = Managed::client(&ends.sandbox, "", "--trust dir/trust.toml");
-    assert_carries(ends.connect().each_ref());
-}
-
-#[test]
 fn an_upstream_proxy_gets_the_connection() {
-    let (sandbox, (proxy, address), (_, bridge)) = (sandbox(), listen(), listen());
-    let client = Managed::client(&sandbox, &format!("PROXY=socks5://{address}"), OPTIONS);
+    let (sandbox, (proxy, address), (_, bridge)) = (with_bundle(&brisk()), listen(), listen());
+    let client = Managed::client(&sandbox, &format!("PROXY=socks5://{address}"), OWN_BUNDLE);
     assert_says(sandbox.text("client.out"), "VERSION 1\nPROXY DONE\nCMETHOD ");
     thread::scope(|scope| {
-        scope.spawn(|| assert!(client.connect(bridge, &format!("pin={:064}", 0)).is_err()));
+        scope.spawn(|| {
+            assert!(client.connect(bridge, &format!("pin={0:064};secret={0:032}", 0)).is_err())
+        });
         let (mut socket, mut request) = (accept(&proxy), [0; 13]);
         socket.write_all(&[5, 0]).and(socket.read_exact(&mut request)).unwrap();
         assert_eq!(request[7..], [&[127, 0, 0, 1][..], &bridge.port().to_be_bytes()].concat());
@@ -357,11 +278,11 @@ fn an_upstream_proxy_gets_the_connection() {
 
 #[test]
 fn an_extended_or_port_that_does_not_know_the_cookie_gets_nothing() {
-    let (sandbox, (or_port, address)) = (sandbox(), listen());
+    let (sandbox, (or_port, address)) = (with_bundle(&brisk()), listen());
     sandbox.write("cookie", [&b"! Extended ORPort Auth Cookie !\n"[..], &[7; 32]].concat());
     let variables = format!("EXTENDED_SERVER_PORT={address} AUTH_COOKIE_FILE=cookie");
     let (bridge, client) =
-        (Managed::bridge(&sandbox, &variables), Managed::client(&sandbox, "", OPTIONS));
+        (Managed::bridge(&sandbox, &variables, OWN_BUNDLE), Managed::client(&sandbox, "", ""));
     let user = client.connect(bridge.address, &bridge.arguments).unwrap();
     let mut impostor = accept(&or_port);
     impostor.write_all(&[&[9, 1, 0][..], &[0; 64]].concat()).unwrap();
@@ -374,7 +295,7 @@ fn an_extended_or_port_that_does_not_know_the_cookie_gets_nothing() {
 #[test]
 fn killing_either_end_closes_the_other() {
     for victim in 0..2 {
-        let mut ends = Ends::start(sandbox(), OPTIONS);
+        let mut ends = Ends::brisk("");
         let tors = ends.connect();
         assert_carries(tors.each_ref());
         [&mut ends.client, &mut ends.bridge][victim].process.0.kill().unwrap();
@@ -383,18 +304,11 @@ fn killing_either_end_closes_the_other() {
 }
 
 #[test]
-fn a_reader_that_stalls_or_leaves_ends_the_stream_and_the_bridge_serves_on() {
-    let ends = Ends::start(sandbox(), OPTIONS);
-    for stalls in [false, true] {
-        let [client, mut bridge] = ends.connect();
-        let _kept_open = stalls.then_some(client);
-        let ended = io::copy(&mut io::repeat(1).take(64 << 20), &mut bridge).unwrap_err();
-        assert!(
-            matches!(ended.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe),
-            "{ended}"
-        );
-    }
-    await_saying(&ends.sandbox, "client", "tor has read nothing for 15 s");
+fn a_reader_that_leaves_ends_the_stream_and_the_bridge_serves_on() {
+    let ends = Ends::brisk("");
+    let [_, mut bridge] = ends.connect();
+    let ended = io::copy(&mut io::repeat(1).take(64 << 20), &mut bridge).unwrap_err();
+    assert!(matches!(ended.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe), "{ended}");
     assert_carries(ends.connect().each_ref());
 }
 

@@ -1,195 +1,159 @@
-//! Measurements for `tor/measure.sh`, which gives them a folder in `MEASURED`. They need an idle
-//! machine, so they are ignored otherwise.
+//! Measurements of the transport's processes, for `docs/transport.md`. They need an idle machine,
+//! so they are ignored unless asked for.
 
 #![expect(clippy::print_stdout, reason = "they report figures")]
 
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::f64::consts::TAU;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, thread};
 
-use mockingbird_client::{Bundle, Ending, PlanOptions, Schedule, Subject};
-use mockingbird_schema::Direction::{Incoming, Outgoing};
-use mockingbird_schema::{Cell, Micros};
-use rand::SeedableRng;
+use mockingbird_schema::{Micros, Pace};
+use mockingbird_transport::Controller;
 use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 
-use crate::support::ends::{Ends, Managed, noise, read_all};
-use crate::support::link::{Link, Network};
-use crate::support::now;
-use crate::support::sandbox::Sandbox;
+use crate::support::ends::{Ends, Managed, OWN_BUNDLE, paced, with_bundle};
+use crate::support::sandbox::Process;
 
-fn given(name: &str) -> PathBuf {
-    PathBuf::from(std::env::var("MEASURED").expect("run tests/tor/measure.sh")).join(name)
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Ends whose surges have `rate` slots a second, in ticks of 0.5 s, and a way to keep them surging.
+fn surging_ends(rate: f64, bridge_options: &str) -> (Ends, Controller) {
+    let sandbox = with_bundle(&paced(&Pace::plain(rate, Micros::from_secs(8), [0.3, 1.3])));
+    let ends = Ends::start(sandbox, bridge_options, OWN_BUNDLE);
+    let controller = Controller::connect(&ends.sandbox.path("client/mockingbird.sock")).unwrap();
+    (ends, controller)
 }
 
-fn text(name: &str) -> String {
-    fs::read_to_string(given(name)).unwrap()
-}
-
-/// What a client with `--seed 1` plans for a visit with no site named.
-fn schedule() -> Schedule {
-    let bytes = fs::read(given("directory/public/v1/bundle")).unwrap();
-    let bundle = Bundle::load(&bytes, &text("directory/trust.toml").parse().unwrap(), now());
-    let rng = &mut StdRng::seed_from_u64(1);
-    bundle.unwrap().plan(Subject::Unnamed, PlanOptions::default(), now(), rng).unwrap()
-}
-
-fn start_ends() -> Ends {
-    let files = ["trust.toml", "public/v1/bundle"].map(|name| given("directory").join(name));
-    let options = format!("--trust {} --bundle {}", files[0].display(), files[1].display());
-    Ends::start(Sandbox::new(), &options)
-}
-
-/// Lines of seconds and a direction, as cells timed from the first.
-fn captured(name: &str) -> Vec<Cell> {
-    let (text, mut first) = (text(name), None);
-    let rows = text.lines().map(|line| line.split_once(' ').unwrap());
-    rows.map(|(seconds, direction)| {
-        let time = Micros::from_secs_f64(seconds.parse().unwrap());
-        Cell::new(
-            time.since(*first.get_or_insert(time)),
-            if direction == "1" { Outgoing } else { Incoming },
-        )
-    })
-    .collect()
-}
-
-/// Pairs each frame with the one of the same number in its direction, and gives the 99th
-/// percentile of the milliseconds between them.
-fn compare(what: &str, one: &[Cell], other: &[Cell], until: Micros) -> f64 {
-    let one = &one[..one.partition_point(|cell| cell.time() < until)];
-    let misplaced = one.iter().zip(other).filter(|(a, b)| a.direction() != b.direction()).count();
-    let mut errors = Vec::new();
-    for direction in [Outgoing, Incoming] {
-        let [one, other] = [one, other].map(|cells| {
-            cells.iter().filter(|cell| cell.direction() == direction).map(|cell| cell.time().0)
-        });
-        errors.extend(one.zip(other).map(|(a, b)| a.abs_diff(b)));
-    }
-    errors.sort_unstable();
-    assert_eq!(errors.len(), one.len(), "frames are missing");
-    let [median, high, most] =
-        [50, 99, 100].map(|rank| errors[(errors.len() - 1) * rank / 100] as f64 / 1e3);
-    println!(
-        "{what}: {} frames in {:.1} s, {misplaced} out of order; apart by {median:.2} ms (median), \
-         {high:.2} ms (99th percentile), {most:.2} ms (most)",
-        one.len(),
-        until.as_secs_f64()
-    );
-    high
-}
-
-/// Both visits are held open for at least `held` seconds, and are too short for a change of rate.
-#[test]
-#[ignore = "a measurement"]
-fn captures_follow_the_plan() {
-    let [one_way, held] = ["delay", "held"].map(|name| text(name).trim().parse().unwrap());
-    let network = Network { one_way: Micros::from_millis(one_way), ..Network::STEADY };
-    let (mut plan, held) =
-        (Link::new(schedule(), Ending::Signalled, network), Micros::from_secs(held));
-    plan.run_until(held + held);
-    let [small, large] = ["small", "large"].map(captured);
-    let errors = [
-        compare("small page and plan", &small, &plan.wire, held),
-        compare("large page and plan", &large, &plan.wire, held),
-        compare("the two pages", &small, &large, held),
-    ];
-    assert!(errors.iter().all(|&error| error <= 5.0));
-}
-
-/// Seconds of CPU, and megabytes in memory now and at most.
-fn usage(end: &Managed) -> [f64; 3] {
+/// Seconds of CPU, and megabytes in memory.
+fn usage(end: &Managed) -> [f64; 2] {
     let file = |name| fs::read_to_string(format!("/proc/{}/{name}", end.process.0.id())).unwrap();
     let (stat, status) = (file("stat"), file("status"));
-    let ticks: f64 =
-        stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum();
-    let megabytes = |name| {
-        let kilobytes = status.split_whitespace().skip_while(|&word| word != name).nth(1);
-        kilobytes.unwrap().parse::<f64>().unwrap() / 1e3
-    };
-    [ticks / 100.0, megabytes("VmRSS:"), megabytes("VmHWM:")]
+    let ticks = stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap());
+    let kilobytes = status.split_whitespace().skip_while(|&word| word != "VmRSS:").nth(1);
+    [ticks.sum::<f64>() / 100.0, kilobytes.unwrap().parse::<f64>().unwrap() / 1e3]
 }
 
 #[test]
 #[ignore = "a measurement"]
-fn two_hundred_links() {
-    const SECONDS: usize = 30;
-    let rate = schedule().flock().unwrap().1.usual_rate() as usize;
-    let (ends, second) = (start_ends(), Duration::from_secs(1));
+fn two_hundred_surging_links() {
+    const SECONDS: u32 = 30;
+    let (ends, _) = surging_ends(164.0, "--links-per-address 200 --total-rate 200");
     let links: Vec<_> = (0..200).map(|_| ends.connect()).collect();
-    let segments = || -> f64 {
-        let snmp = fs::read_to_string("/proc/net/snmp").unwrap();
-        let counters = snmp.lines().rfind(|line| line.starts_with("Tcp:")).unwrap();
-        counters.split(' ').nth(11).unwrap().parse().unwrap()
-    };
-    let (before, sent, started) =
-        ([&ends.client, &ends.bridge].map(usage), segments(), Instant::now());
-    // Real cells fill half the slots: a tenth of them outgoing, the rest incoming.
-    let loads = [rate / 20, rate * 9 / 20].map(|cells| vec![1; cells * 514]);
-    for elapsed in 1..=SECONDS as u32 {
-        for [from, to] in [[0, 1], [1, 0]] {
-            links.iter().for_each(|tors| (&tors[from]).write_all(&loads[from]).unwrap());
-            if elapsed > 1 {
+    // Real cells fill half the slots, and keep the surges up.
+    let loads = [15, 66].map(|cells| vec![1; cells * 514]);
+    let carry = |seconds| {
+        let started = Instant::now();
+        for elapsed in 1..=seconds {
+            for (from, load) in loads.iter().enumerate() {
+                links.iter().for_each(|tors| (&tors[from]).write_all(load).unwrap());
+            }
+            thread::sleep((elapsed * SECOND).saturating_sub(started.elapsed()));
+            for (from, load) in loads.iter().enumerate() {
                 links
                     .iter()
-                    .for_each(|tors| (&tors[to]).read_exact(&mut loads[from].clone()).unwrap());
+                    .for_each(|tors| (&tors[1 - from]).read_exact(&mut load.clone()).unwrap());
             }
         }
-        thread::sleep((elapsed * second).saturating_sub(started.elapsed()));
+        started.elapsed().as_secs_f64()
+    };
+    carry(3);
+    let wire_bytes = || ends.status("bridge")["wire_bytes"].as_f64().unwrap();
+    let (sent, before) = (wire_bytes(), [&ends.client, &ends.bridge].map(usage));
+    let seconds = carry(SECONDS);
+    let after = [&ends.client, &ends.bridge].map(usage);
+    let slots = (wire_bytes() - sent) / 568.0 / 200.0 / seconds;
+    println!("200 links had {slots:.0} slots a second each, for {seconds:.1} s");
+    for (end, name) in ["client", "bridge"].into_iter().enumerate() {
+        let share = 100.0 * (after[end][0] - before[end][0]) / seconds;
+        println!("{name}: {share:.0}% of a core, {:.0} MB", after[end][1]);
     }
-    let seconds = started.elapsed().as_secs_f64();
-    println!(
-        "200 links at {rate} frames a second carried {SECONDS} s of traffic in {seconds:.1} s"
-    );
-    println!(
-        "TCP segments a second, with acknowledgments and tor's: {:.0}",
-        (segments() - sent) / seconds
-    );
-    for (name, end, before) in
-        [("client", &ends.client, before[0]), ("bridge", &ends.bridge, before[1])]
-    {
-        let [cpu, memory, _] = usage(end);
-        println!("{name}: {:.0}% of a core, {memory:.0} MB", 100.0 * (cpu - before[0]) / seconds);
-    }
-    assert!(seconds < 1.05 * SECONDS as f64);
+    assert!(seconds < 1.05 * f64::from(SECONDS) && slots > 155.0);
 }
 
+#[expect(clippy::disallowed_methods, reason = "a capture's times are the calendar's")]
+fn since_1970() -> Duration {
+    SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap()
+}
+
+/// The observer knows the grid of slots, and has the kernel's timestamps at the client's own
+/// interface. In a busy second, cells cross and a thread spins as a browser's would. It needs
+/// tcpdump, and root.
 #[test]
 #[ignore = "a measurement"]
-fn fifty_megabytes() {
-    let (ends, bytes, started) = (start_ends(), noise(50_000_000), Instant::now());
-    let [client, mut bridge] = ends.connect();
-    thread::scope(|scope| {
-        scope.spawn(|| bridge.write_all(&bytes).and(bridge.shutdown(Shutdown::Write)).unwrap());
-        assert!(read_all(&client) == bytes);
+fn busy_seconds_against_idle_ones() {
+    const SECONDS: usize = 400;
+    const GAP: f64 = 0.005;
+    let (ends, mut controller) = surging_ends(1.0 / GAP, "");
+    let tors = ends.connect();
+    for mut tor in tors.each_ref().map(|tor| tor.try_clone().unwrap()) {
+        thread::spawn(move || io::copy(&mut tor, &mut io::sink()));
+    }
+    let filter = format!(
+        "dst host 127.0.0.1 and tcp dst port {} and greater 500",
+        ends.bridge.address.port()
+    );
+    let mut tcpdump = Command::new("tcpdump");
+    tcpdump.args(["-i", "lo", "-qnp", "-tt", "--nano", "-s", "96", &filter]).stdout(Stdio::piped());
+    let mut capture = Process(tcpdump.spawn().unwrap());
+    let lines = BufReader::new(capture.0.stdout.take().unwrap()).lines();
+    let first = since_1970().as_secs() + 3;
+    let times = thread::spawn(move || -> Vec<f64> {
+        let time = |line: String| {
+            let (seconds, nanos) = line.split(' ').next()?.split_once('.')?;
+            Some(
+                seconds.parse::<u64>().ok()?.checked_sub(first)? as f64
+                    + nanos.parse::<f64>().ok()? / 1e9,
+            )
+        };
+        lines.map(Result::unwrap).filter_map(time).collect()
     });
-    println!("50 MB arrived intact in {:.1?}", started.elapsed());
-}
 
-#[test]
-#[ignore = "a measurement"]
-fn failures_close_promptly() {
-    for (victim, name) in ["client", "bridge"].into_iter().enumerate() {
-        let mut ends = start_ends();
-        let tors = ends.connect();
-        thread::sleep(Duration::from_secs(1));
-        let started = Instant::now();
-        [&mut ends.client, &mut ends.bridge][victim].process.0.kill().unwrap();
-        assert!(read_all(&tors[1 - victim]).is_empty());
-        println!("{name} killed: the other tor's socket closed after {:.0?}", started.elapsed());
+    let mut rng = StdRng::seed_from_u64(1);
+    let is_busy: Vec<bool> = (0..SECONDS).map(|_| rng.random()).collect();
+    controller.begin_visit().unwrap();
+    thread::sleep(Duration::from_secs(first).saturating_sub(since_1970()));
+    for (end, &is_busy) in (first + 1..).map(Duration::from_secs).zip(&is_busy) {
+        controller.begin_visit().unwrap();
+        while is_busy && since_1970() + SECOND / 20 < end {
+            (&tors[0]).write_all(&[1; 536]).and((&tors[1]).write_all(&[1; 3_000])).unwrap();
+            let spinning = Instant::now();
+            while spinning.elapsed() < SECOND / 25 {}
+        }
+        thread::sleep(end.saturating_sub(since_1970()));
     }
-    let ends = start_ends();
-    for round in 1..=8 {
-        let ([_stalled, mut bridge], started) = (ends.connect(), Instant::now());
-        assert!(io::copy(&mut io::repeat(1), &mut bridge).is_err());
-        let [[_, client, client_peak], [_, bridge, bridge_peak]] =
-            [&ends.client, &ends.bridge].map(usage);
-        println!(
-            "stalled reader {round}: closed after {:.1?}; client {client:.0} MB (at most \
-             {client_peak:.0}), bridge {bridge:.0} MB (at most {bridge_peak:.0})",
-            started.elapsed()
-        );
+    thread::sleep(2 * SECOND);
+    capture.terminate();
+
+    // Each frame's lateness against the grid, which is found anew every 20 s.
+    let (times, mut seconds) = (times.join().unwrap(), vec![Vec::new(); SECONDS]);
+    for block in times.chunk_by(|a, b| (a / 20.0).floor() == (b / 20.0).floor()) {
+        let sum =
+            |wave: fn(f64) -> f64| block.iter().map(|time| wave(TAU * time / GAP)).sum::<f64>();
+        let phase = sum(f64::sin).atan2(sum(f64::cos)) / TAU * GAP;
+        for time in block.iter().filter(|&&time| time < SECONDS as f64) {
+            seconds[*time as usize].push((time - phase + GAP / 2.0).rem_euclid(GAP) - GAP / 2.0);
+        }
+    }
+    seconds.iter_mut().for_each(|second| second.sort_by(f64::total_cmp));
+    assert!(seconds.iter().all(|second| second.len() > 30), "the link did not surge throughout");
+    let features: [(&str, fn(&[f64]) -> f64); 5] = [
+        ("mean", |late| late.iter().sum::<f64>() / late.len() as f64),
+        ("median", |late| late[late.len() / 2]),
+        ("earliest", |late| late[0]),
+        ("latest", |late| late[late.len() - 1]),
+        ("spread", |late| late.iter().map(|late| late * late).sum::<f64>() / late.len() as f64),
+    ];
+    for (name, feature) in features {
+        let [busy, idle] = [true, false].map(|kind| -> Vec<_> {
+            let of_kind = seconds.iter().zip(&is_busy).filter(|(_, is_busy)| **is_busy == kind);
+            of_kind.map(|(second, _)| feature(second)).collect()
+        });
+        let wins: usize =
+            busy.iter().map(|busy| idle.iter().filter(|idle| busy < idle).count()).sum();
+        let auc = wins as f64 / (busy.len() * idle.len()) as f64;
+        println!("by the {name} of a second's frames: AUC {:.2}", auc.max(1.0 - auc));
     }
 }

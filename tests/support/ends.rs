@@ -1,16 +1,44 @@
 //! Plays tor to the real transport processes.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, SocketAddrV4, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use mockingbird_schema::{Draft, Micros, Pace};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use serde_json::Value;
 
+use super::authority::{ALICE, SMALL};
 use super::eventually;
 use super::sandbox::{Process, Sandbox};
+
+/// Gives either end the files of [`with_bundle`].
+pub(crate) const OWN_BUNDLE: &str = "--trust trust.toml --bundle bundle";
+
+/// A bundle whose every level has `pace`.
+pub(crate) fn paced(pace: &Pace) -> Draft {
+    let mut draft = SMALL.clone();
+    draft.manifest.paces.iter_mut().for_each(|offer| offer.pace = pace.clone());
+    draft
+}
+
+/// A bundle that starts, speeds up and stops about as soon as a client allows.
+pub(crate) fn brisk() -> Draft {
+    let mut pace = Pace::plain(2_000.0, Micros::from_secs(1), [1.0, 1.0]);
+    (pace.murmur.beat, pace.murmur.stretch, pace.murmur.grid) = (Micros::from_millis(100), 8, 1);
+    paced(&pace)
+}
+
+/// With `trust.toml`, and `draft` signed in `bundle`.
+pub(crate) fn with_bundle(draft: &Draft) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("trust.toml", ALICE.trust().to_string());
+    sandbox.write("bundle", ALICE.sign(draft));
+    sandbox
+}
 
 /// The same bytes for the same size.
 pub(crate) fn noise(size: usize) -> Vec<u8> {
@@ -48,9 +76,9 @@ impl Managed {
         )
     }
 
-    pub(crate) fn bridge(sandbox: &Sandbox, variables: &str) -> Self {
+    pub(crate) fn bridge(sandbox: &Sandbox, variables: &str, options: &str) -> Self {
         let listen = "SERVER_TRANSPORTS=mockingbird SERVER_BINDADDR=mockingbird-127.0.0.1:0";
-        Self::start(sandbox, "bridge", &format!("{listen} {variables}"), "")
+        Self::start(sandbox, "bridge", &format!("{listen} {variables}"), options)
     }
 
     fn start(sandbox: &Sandbox, name: &str, variables: &str, options: &str) -> Self {
@@ -62,7 +90,7 @@ impl Managed {
         let said = sandbox.text(&out);
         let address = said.split_whitespace().find_map(|word| word.parse().ok()).expect(&said);
         let arguments = said.split_whitespace().find_map(|word| word.strip_prefix("ARGS:"));
-        Self { process, address, arguments: arguments.unwrap_or_default().into() }
+        Self { process, address, arguments: arguments.unwrap_or_default().replace(',', ";") }
     }
 
     /// Asks this client for a connection as tor does, and gives the SOCKS code of a refusal.
@@ -99,11 +127,40 @@ pub(crate) struct Ends {
 }
 
 impl Ends {
-    pub(crate) fn start(sandbox: Sandbox, client_options: &str) -> Self {
+    pub(crate) fn start(sandbox: Sandbox, bridge_options: &str, client_options: &str) -> Self {
         let (or_port, address) = listen();
-        let bridge = Managed::bridge(&sandbox, &format!("ORPORT={address} EXTENDED_SERVER_PORT="));
+        let variables = format!("ORPORT={address} EXTENDED_SERVER_PORT=");
+        let bridge = Managed::bridge(&sandbox, &variables, bridge_options);
         let client = Managed::client(&sandbox, "", client_options);
         Self { sandbox, client, bridge, or_port }
+    }
+
+    /// The bridge has a brisk bundle and these options, and the client has only the Bridge line.
+    pub(crate) fn brisk(bridge_options: &str) -> Self {
+        Self::start(with_bundle(&brisk()), &format!("{OWN_BUNDLE} {bridge_options}"), "")
+    }
+
+    pub(crate) fn restart_bridge(&mut self, options: &str) {
+        assert!(self.bridge.process.terminate().success());
+        let variables = format!("ORPORT={}", self.or_port.local_addr().unwrap());
+        self.bridge = Managed::bridge(&self.sandbox, &variables, options);
+    }
+
+    /// `end` is `client` or `bridge`.
+    pub(crate) fn status(&self, end: &str) -> Value {
+        self.sandbox.json(&format!("status --json --control {end}/mockingbird.sock"))
+    }
+
+    #[track_caller]
+    pub(crate) fn await_saying(&self, end: &str, text: &str) {
+        await_saying(&self.sandbox, end, text);
+    }
+
+    /// Checks that the client, given these words of a Bridge line, refuses tor and logs `cause`.
+    #[track_caller]
+    pub(crate) fn assert_refuses(&self, arguments: &str, cause: &str) {
+        assert_eq!(self.client.connect(self.bridge.address, arguments).err(), Some(1));
+        self.await_saying("client", cause);
     }
 
     /// The two tors' sockets of a new link.
@@ -143,4 +200,26 @@ pub(crate) fn read_all(mut socket: &TcpStream) -> Vec<u8> {
     let mut bytes = Vec::new();
     socket.read_to_end(&mut bytes).unwrap();
     bytes
+}
+
+#[track_caller]
+pub(crate) fn await_saying(sandbox: &Sandbox, end: &str, text: &str) {
+    let out = format!("{end}.out");
+    eventually(&format!("the {end} says {text:?}"), || sandbox.text(&out).contains(text));
+}
+
+#[track_caller]
+pub(crate) fn assert_carries([mut client, mut bridge]: [&TcpStream; 2]) {
+    let mut word = [0; 4];
+    client.write_all(b"ping").unwrap();
+    bridge.read_exact(&mut word).unwrap();
+    bridge.write_all(&word).unwrap();
+    client.read_exact(&mut word).unwrap();
+    assert_eq!(&word, b"ping");
+}
+
+#[track_caller]
+pub(crate) fn assert_unvisited(listener: &TcpListener) {
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
