@@ -123,13 +123,10 @@ fn a_client_decides_on_a_rate_within_its_cap_and_busy_links_share_the_total() {
     // The pace has 1,625 slots a second in, and a bridge closes a link that overdraws.
     let links = [first, ends.connect()];
     std::thread::scope(|scope| {
-        for [client, bridge] in &links {
-            scope.spawn(|| { bridge }.write_all(&bytes).unwrap());
-            scope.spawn(|| {
-                let mut read = vec![0; bytes.len()];
-                { client }.read_exact(&mut read).unwrap();
-                assert!(read == bytes);
-            });
+        for [mut client, mut bridge] in links.iter().map(|tors| tors.each_ref()) {
+            let (bytes, mut read) = (&bytes, vec![0; bytes.len()]);
+            scope.spawn(move || bridge.write_all(bytes).unwrap());
+            scope.spawn(move || assert!(client.read_exact(&mut read).is_ok() && read == *bytes));
         }
         eventually("each has half", || ceiling() <= 500);
     });

@@ -5,7 +5,7 @@ use mockingbird_schema::{UnixTime, Validity};
 
 use crate::support::authority::{ALICE, BOB, START, with_epoch};
 use crate::support::ends::{
-    Ends, Managed, OWN_BUNDLE, assert_carries, assert_unvisited, brisk, listen, with_bundle,
+    Ends, Managed, OWN_BUNDLE, accept, assert_carries, assert_unvisited, brisk, listen, read_all, with_bundle,
 };
 use crate::support::sandbox::Sandbox;
 use crate::support::{DAY, assert_says, eventually};
@@ -72,6 +72,7 @@ fn a_clients_own_trust_and_bundle_override_the_bridges() {
     sandbox.write("bob.toml", BOB.trust().to_string());
     let mut ends = Ends::start(sandbox, OWN_BUNDLE, "--trust bob.toml");
     ends.assert_refuses(&ends.bridge.arguments, "the bridge's bundle is refused");
+    assert!(read_all(&accept(&ends.or_port)).is_empty());
 
     ends.client.process.terminate();
     ends.client = Managed::client(&ends.sandbox, "", "--bundle older");
