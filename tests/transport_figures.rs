@@ -86,7 +86,8 @@ fn since_1970() -> Duration {
 fn busy_seconds_against_idle_ones() {
     const SECONDS: usize = 400;
     const GAP: f64 = 0.005;
-    let (ends, mut controller) = surging_ends(1.0 / GAP, "");
+    // Rounding leaves 100 slots in each tick, so the grid runs on from tick to tick.
+    let (ends, mut controller) = surging_ends(202.0, "");
     let tors = ends.connect();
     for mut tor in tors.each_ref().map(|tor| tor.try_clone().unwrap()) {
         thread::spawn(move || io::copy(&mut tor, &mut io::sink()));
@@ -128,12 +129,14 @@ fn busy_seconds_against_idle_ones() {
     capture.terminate();
 
     // Each frame's lateness against the grid, which is found anew every 20 s.
-    let (times, mut seconds) = (times.join().unwrap(), vec![Vec::new(); SECONDS]);
+    let (mut times, mut seconds) = (times.join().unwrap(), vec![Vec::new(); SECONDS]);
+    times.retain(|&time| time < SECONDS as f64);
     for block in times.chunk_by(|a, b| (a / 20.0).floor() == (b / 20.0).floor()) {
         let sum =
             |wave: fn(f64) -> f64| block.iter().map(|time| wave(TAU * time / GAP)).sum::<f64>();
+        assert!(sum(f64::sin).hypot(sum(f64::cos)) > 0.3 * block.len() as f64, "there is no grid");
         let phase = sum(f64::sin).atan2(sum(f64::cos)) / TAU * GAP;
-        for time in block.iter().filter(|&&time| time < SECONDS as f64) {
+        for time in block {
             seconds[*time as usize].push((time - phase + GAP / 2.0).rem_euclid(GAP) - GAP / 2.0);
         }
     }
@@ -142,8 +145,9 @@ fn busy_seconds_against_idle_ones() {
     let features: [(&str, fn(&[f64]) -> f64); 5] = [
         ("mean", |late| late.iter().sum::<f64>() / late.len() as f64),
         ("median", |late| late[late.len() / 2]),
-        ("earliest", |late| late[0]),
-        ("latest", |late| late[late.len() - 1]),
+        // Two frames a second start the ticks, and are off the grid.
+        ("third earliest", |late| late[2]),
+        ("third latest", |late| late[late.len() - 3]),
         ("spread", |late| late.iter().map(|late| late * late).sum::<f64>() / late.len() as f64),
     ];
     for (name, feature) in features {
