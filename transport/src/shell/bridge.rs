@@ -66,10 +66,6 @@ pub(super) async fn run(
     let address = listener.local_addr().map_err(launch_error(address))?;
     let identity = Identity::load(&state, address, trust.clone(), parent)?;
     let bundles = Bundles::open_own(trust, &state, parent).await?;
-    if let Some((bundles, file)) = bundles.as_ref().zip(bundle.as_ref()) {
-        // A file that is refused now may be replaced later.
-        let _ = bundles.install_file(file).await;
-    }
     let (quota, caps) = QuotaKeeper::load(&state, limits)?;
     let metrics_listener = match options.metrics {
         Some(address) => Some(bind(address).await?),
@@ -89,6 +85,10 @@ pub(super) async fn run(
     }
     if let Some(Ok(address)) = metrics_listener.as_ref().map(TcpListener::local_addr) {
         parent.log(Severity::Notice, format_args!("Metrics are at http://{address}/metrics"));
+    }
+    if let Some((bundles, file)) = bundles.as_ref().zip(bundle.as_ref()) {
+        // Before the first client. The upkeep reports a refusal, and tries again.
+        let _ = bundles.install_file(file).await;
     }
     let shared = Arc::new(Shared {
         identity,
