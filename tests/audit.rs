@@ -1,7 +1,11 @@
 //! `defend` and `audit`.
 
+use mockingbird_replay::Session;
 use mockingbird_schema::{Micros, Trace};
 use mockingbird_traces::{Visit, synthetic};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
 use serde_json::Value;
 
 use crate::support::assert_says;
@@ -86,7 +90,7 @@ fn the_lookup_breaks_the_deployed_paper_profile_and_fails_against_flock() {
     visits.retain(|visit| visit.number >= if visit.site.is_some() { 10 } else { 20 });
     let sandbox = sandbox_with(&visits);
     let report = sandbox.json(&format!(
-        "audit traces {BUNDLE} --only paper,flock --repeats 2 --json --html page.html"
+        "audit traces {BUNDLE} --only paper,flock,flock-session --repeats 2 --json --html page.html"
     ));
     assert_eq!((&report["unseen_visits"], &report["unseen_open_world"]), (&200.into(), &25.into()));
     assert_eq!(report["warnings"], serde_json::json!([]));
@@ -101,6 +105,8 @@ fn the_lookup_breaks_the_deployed_paper_profile_and_fails_against_flock() {
             && top1(&report, "flock", "forest").max(top1(&report, "flock", "burst_network"))
                 < estimate + 0.06
     );
+    let in_session = ["decisions", "forest"].map(|attacker| top1(&report, "flock-session", attacker));
+    assert!(in_session[0] > 0.02 && in_session[0].max(in_session[1]) < estimate + 0.06, "{in_session:?}");
 
     let page = sandbox.text("page.html");
     assert_eq!(page.matches("<svg").count(), 2);
@@ -112,7 +118,31 @@ fn audit_says_when_the_bundle_has_seen_the_visits() {
     let sandbox = sandbox_with(&synthetic::visits(3, 10, *START));
     let tables = sandbox.run(&format!("audit traces {BUNDLE}"));
     assert_says(&tables, "also used to build the bundle: they include about 100%");
-    assert_says(&tables, "flock-causal-idle");
+    assert_says(&tables, "flock-session");
     sandbox.write_visits("few", &synthetic::visits(1, 10, *START));
     sandbox.fails(&format!("audit few {BUNDLE}"), "two sites");
+}
+
+#[test]
+fn audit_says_when_its_control_is_near_chance() {
+    let mut visits = synthetic::visits(10, 12, *START);
+    let mut traces: Vec<_> = visits.iter().map(|visit| visit.trace.clone()).collect();
+    traces.shuffle(&mut StdRng::seed_from_u64(1));
+    visits.iter_mut().zip(traces).for_each(|(visit, trace)| visit.trace = trace);
+    assert_says(sandbox_with(&visits).run(&format!("audit traces {BUNDLE} --only none")), "near chance");
+}
+
+#[test]
+fn defend_takes_a_whole_session_at_the_level_that_is_asked_for() {
+    let mut visits = synthetic::visits(14, 1, *START);
+    let session = Session::new(visits.iter().map(|visit| &visit.trace), &mut StdRng::seed_from_u64(1));
+    visits[0].trace = session.trace().clone();
+    let sandbox = sandbox_with(&visits[..1]);
+    let [light, fast] = ["light", "fast"].map(|level| {
+        sandbox.run(&format!("defend traces {BUNDLE} --out out --replay causal --idle --level {level}"));
+        let wire = sandbox.text(&format!("out/{}", visits[0].name));
+        assert_eq!(wire.matches("\tr\n").count(), session.trace().len());
+        wire.lines().count()
+    });
+    assert!(light < fast);
 }

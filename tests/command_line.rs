@@ -20,7 +20,7 @@ fn the_demo_runs_every_step() {
         "40 visits to 4 sites",
         "over TLS, and verified",
         "unlisted.example/page, in",
-        "flock-causal-idle",
+        "flock-session",
     ] {
         assert_says(&output, step);
     }
@@ -49,8 +49,8 @@ fn publish_serve_fetch_verify_plan() {
     assert_says(sandbox.run("verify fetched --trust dir/trust.toml"), "Good: epoch 1");
     let contents = sandbox.json("inspect fetched --trust dir/trust.toml --json");
     assert_eq!(
-        contents["flocks"],
-        serde_json::json!([["site0.example", "site1.example", "site2.example"]])
+        contents["classes"],
+        serde_json::json!(["site0.example", "site1.example", "site2.example"])
     );
     assert_eq!(
         contents["references"]["site0.example"][9],

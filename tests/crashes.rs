@@ -74,7 +74,7 @@ fn kills_during_a_fetch_leave_a_usable_cache() {
             &ALICE.sign(&with_epoch(&SMALL, epoch)),
         )
     });
-    let (secret, mut held) = (client.sandbox.read("cache/secret"), 5);
+    let mut held = 5;
     kill_at_random(
         || {
             client
@@ -89,7 +89,6 @@ fn kills_during_a_fetch_leave_a_usable_cache() {
                 directory.install(&ALICE.sign(&with_epoch(&SMALL, epoch - 1))).unwrap_err(),
                 "rollback",
             );
-            assert_eq!(client.sandbox.read("cache/secret"), secret);
         },
     );
 }
@@ -130,7 +129,7 @@ fn a_full_disk_loses_nothing() {
 
 #[test]
 fn the_cache_recovers_from_damage_to_any_file() {
-    for file in ["bundle", "history", "secret"] {
+    for file in ["bundle", "history"] {
         let mut client = Client::holding(&SMALL);
         let mut bytes = client.sandbox.read(&format!("cache/{file}"));
         bytes[100] ^= 1;
@@ -144,7 +143,7 @@ fn the_cache_recovers_from_damage_to_any_file() {
 
 #[test]
 fn a_folder_of_other_files_is_not_taken_for_a_damaged_cache() {
-    for file in ["cache/bundle", "cache/history", "cache/secret"] {
+    for file in ["cache/bundle", "cache/history"] {
         let client = Client::trusting(ALICE.trust());
         client.sandbox.write(file, "the user's own");
         client.sandbox.write("cache/lock", "the user's too");

@@ -16,6 +16,8 @@ use crate::support::{DAY, assert_says};
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/v1");
 /// When the stored files were made.
 const THEN: UnixTime = UnixTime(1_799_020_800);
+/// These were refused for their flocks, which a client now reads past and never follows.
+const ABOUT_FLOCKS: [&str; 3] = ["dense-stop-points.bundle", "reshuffled.bundle", "tiny-flock.bundle"];
 
 fn restored() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -50,6 +52,7 @@ fn each_vector_has_the_outcome_that_it_states() {
         let history = earlier.map(|bundle| bundle.history().clone()).unwrap_or_default();
         match (load(&history, &path), refusal) {
             (Ok(_), None) => {}
+            (Ok(_), Some(_)) if ABOUT_FLOCKS.iter().any(|name| path.ends_with(name)) => {}
             (Err(error), Some(cause)) => assert_says(error, &cause),
             (outcome, _) => panic!("{}: {:?}", path.display(), outcome.err()),
         }
@@ -57,16 +60,14 @@ fn each_vector_has_the_outcome_that_it_states() {
 }
 
 #[test]
-fn a_cache_keeps_its_bundle_its_secret_and_its_history() {
+fn a_cache_keeps_its_bundle_and_its_history() {
     let sandbox = restored();
     let open = || {
         let trust = sandbox.text("directory/trust.toml").parse().unwrap();
         Directory::open(trust, sandbox.path("cache")).unwrap().with_clock(Arc::new(|| THEN))
     };
-    let (bundle, secret) = open().current().unwrap();
+    let bundle = open().current().unwrap();
     assert!(bundle.bytes() == sandbox.read("directory/public/v1/bundle"));
-    let secret: String = secret.0.iter().map(|byte| format!("{byte:02x}")).collect();
-    assert!(sandbox.text("cache/secret").ends_with(&secret));
     open().plan("unlisted.example").unwrap();
 
     // The history alone must refuse the first epoch, whose key has been revoked.
@@ -97,7 +98,7 @@ fn a_directory_goes_on_with_its_keys_settings_traces_and_records() {
     let visits = mockingbird_traces::read(&sandbox.path("directory/traces.tar.xz")).unwrap();
     let publish = || home.publish(&visits, &config, later, &|_, _, _| {}).unwrap();
     let next = publish();
-    assert!(!next.retrained && next.bundle.references() == stored.references());
+    assert!(next.bundle.references().listings == stored.references().listings);
     assert_eq!(next.bundle.certificates(), stored.certificates());
     assert_eq!(next.bundle.manifest().collected, stored.manifest().collected);
 

@@ -1,7 +1,7 @@
 //! Validly signed bundles that a client must refuse: from stolen keys, or from authorities gone bad.
 
 use mockingbird_models::FEATURES;
-use mockingbird_schema::{Draft, Grant, Micros, Pace, PublicKey, Signer, Trust, cosign};
+use mockingbird_schema::{Collected, Draft, Grant, Micros, Pace, PublicKey, Signer, Trust, cosign};
 use prost::Message;
 use tract_onnx::pb::{GraphProto, ModelProto, StringStringEntryProto};
 
@@ -77,24 +77,6 @@ fn a_weak_key_an_expired_certificate_and_a_second_bundle_for_an_epoch_are_refuse
     client.accepts(&signed(6, &good));
 }
 
-#[test]
-fn a_site_cannot_change_its_flock_by_leaving_for_an_epoch() {
-    let mut client = Client::holding(&TWO_FLOCKS);
-    let [one, other] = [0, 1].map(|flock| TWO_FLOCKS.manifest.flocks[flock].members[0] as usize);
-    let mut away = with_epoch(&TWO_FLOCKS, 6);
-    for class in [one, other] {
-        let site = &mut away.references.listings[class].site;
-        *site = format!("{site}s").parse().unwrap();
-    }
-    client.accepts(&ALICE.sign(&away));
-    client.reopen();
-    let mut swapped = with_epoch(&TWO_FLOCKS, 7);
-    swapped.manifest.flocks[0].members[0] = other as u32;
-    swapped.manifest.flocks[1].members[0] = one as u32;
-    client.refuses(&ALICE.sign(&swapped), "reshuffles");
-    client.accepts(&ALICE.sign(&with_epoch(&TWO_FLOCKS, 7)));
-}
-
 type Change<'a, T> = &'a dyn Fn(&mut T);
 
 fn each_is_refused<'a>(changes: impl IntoIterator<Item = (&'a str, impl Fn(&mut Draft))>) {
@@ -135,31 +117,25 @@ fn a_model_that_is_huge_slow_external_or_not_a_number_is_refused() {
 }
 
 #[test]
-fn parameters_that_would_never_end_flood_the_link_or_single_a_site_out_are_refused() {
+fn parameters_that_would_never_end_flood_the_link_or_stop_at_telling_moments_are_refused() {
     fn pace(draft: &mut Draft) -> &mut Pace {
-        draft.manifest.flocks[0].pace.as_mut().unwrap()
+        &mut draft.manifest.paces[0].pace
     }
     let changes: [(&str, Change<Draft>); 12] = [
         ("1 to 1,000 steps", &|draft| draft.manifest.walk.most_steps = u32::MAX),
         ("α is not", &|draft| draft.manifest.walk.alpha_full_duplex = f32::NAN),
         ("pool of targets", &|draft| draft.manifest.walk.pool = u32::MAX),
-        ("idle time", &|draft| pace(draft).idle = Micros::NEVER),
+        ("a beat is not", &|draft| pace(draft).murmur.beat = Micros::NEVER),
         ("over 90 days", &|draft| draft.manifest.validity.valid_until = *START + 91 * DAY),
-        ("a rate is not", &|draft| pace(draft).rates.push(1_000_000)),
-        ("flood the link", &|draft| pace(draft).flood = 0),
+        ("to 5,000 slots", &|draft| pace(draft).surge.rates.push(60_000)),
+        ("flood the link", &|draft| pace(draft).stream.busy_percent = 0),
         ("huge burst", &|draft| draft.references.listings[0].references[0].0[1] = u32::MAX),
-        ("too dense", &|draft| {
-            drop(pace(draft).stretches.splice(..0, [Micros::from_millis(500); 50]))
+        ("too dense", &|draft| drop(pace(draft).surge.stretches.splice(..0, [2; 50]))),
+        ("a trigger is not", &|draft| pace(draft).murmur.opening = 1),
+        ("default level has no pace", &|draft| draft.manifest.paces.truncate(1)),
+        ("newer than itself", &|draft| {
+            draft.manifest.collected = Some(Collected { oldest: *START, newest: *START + DAY })
         }),
-        ("fewer than 25 sites", &|draft| {
-            let moved = draft.manifest.flocks[0].members.split_off(1);
-            draft.manifest.flocks[1].members.extend(moved);
-        }),
-        ("reshuffles", &|draft| {
-            let [one, other] = &mut draft.manifest.flocks[..] else { panic!() };
-            std::mem::swap(&mut one.members[0], &mut other.members[0]);
-        }),
-        ("newer than itself", &|draft| draft.manifest.collected.newest = *START + DAY),
     ];
     each_is_refused(changes);
 }

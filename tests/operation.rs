@@ -1,9 +1,8 @@
 //! A directory and a mirror left to run.
 
-use std::collections::BTreeMap;
 
 use mockingbird_client::Bundle;
-use mockingbird_schema::{FlockId, Site, delta};
+use mockingbird_schema::{delta};
 use mockingbird_server::Home;
 use mockingbird_traces::synthetic;
 
@@ -112,7 +111,7 @@ fn a_mirror_follows_without_keys_and_outlives_its_source() {
 }
 
 #[test]
-fn sites_come_and_go_while_flocks_keep_their_members_and_deltas_stay_small() {
+fn sites_come_and_go_and_deltas_stay_small() {
     let sandbox = Sandbox::new();
     let home = Home::init(sandbox.path("dir"), &[], now()).unwrap();
     let client = Client::trusting(home.trust().unwrap());
@@ -121,16 +120,6 @@ fn sites_come_and_go_while_flocks_keep_their_members_and_deltas_stay_small() {
             home.publish(visits, &home.config().unwrap(), now(), &|_, _, _| {}).unwrap();
         client.accepts(published.bundle.bytes());
         published
-    };
-    let flocks = |bundle: &Bundle| -> BTreeMap<Site, FlockId> {
-        let members = bundle
-            .manifest()
-            .flocks
-            .iter()
-            .flat_map(|flock| flock.members.iter().map(|&class| (class, flock.id)));
-        members
-            .map(|(class, id)| (bundle.references().listings[class as usize].site.clone(), id))
-            .collect()
     };
     let first = publish(&synthetic::visits(54, 10, now())).bundle;
 
@@ -144,12 +133,10 @@ fn sites_come_and_go_while_flocks_keep_their_members_and_deltas_stay_small() {
     let mut unattended = home.config().unwrap();
     unattended.unattended = true;
     let refused =
-        home.publish(&synthetic::visits(45, 10, now()), &unattended, now(), &|_, _, _| {});
-    assert_says(refused.unwrap_err(), "flocks would merge for good");
+        home.publish(&synthetic::visits(20, 10, now()), &unattended, now(), &|_, _, _| {});
+    assert_says(refused.unwrap_err(), "most sites are missing");
 
     let mut changed = synthetic::visits(57, 6, now());
     changed.retain(|visit| !visit.name.starts_with("site7."));
-    let (before, after) = (flocks(&first), flocks(&publish(&changed).bundle));
-    assert_eq!(after.len(), 56);
-    assert_eq!(before.iter().filter(|&(site, flock)| after.get(site) == Some(flock)).count(), 53);
+    assert_eq!(publish(&changed).bundle.references().listings.len(), 56);
 }

@@ -5,66 +5,41 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use mockingbird_client::{
-    Bundle, BundleError, Duplex, FlockSecret, PlanError, PlanOptions, Profile, Site, Subject,
+    Bundle, BundleError, Duplex, Level, Pace, PlanError, PlanOptions, Profile, Site, Subject,
     Targets, UnixTime,
 };
 use mockingbird_models::{FEATURES, detector_features};
-use mockingbird_schema::{Bursts, Cell, FlockId, Micros, Trace};
+use mockingbird_schema::{Bursts, Cell, Micros, Trace};
 use mockingbird_traces::synthetic;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use crate::support::authority::{
-    ALICE, Client, SMALL, START, TWO_FLOCKS, draft, loaded, with_epoch,
+    ALICE, Client, SMALL, START, TWO_FLOCKS, draft, loaded,
 };
 use crate::support::{DAY, assert_says};
 
 const PAPER: PlanOptions =
-    PlanOptions { profile: Profile::Paper, targets: Targets::Listed, duplex: Duplex::Full };
+    PlanOptions { profile: Profile::Paper, level: None, targets: Targets::Listed, duplex: Duplex::Full };
 
-fn plan(
-    bundle: &Bundle,
-    site: &Site,
-    secret: u8,
-    options: PlanOptions,
-) -> Result<(Option<FlockId>, Bursts), PlanError> {
-    let schedule = bundle.plan(
-        Subject::Site(site, &FlockSecret([secret; 32])),
-        options,
-        *START,
-        &mut StdRng::seed_from_u64(1),
-    )?;
-    Ok((schedule.flock().map(|(id, _)| id), schedule.bursts().clone()))
+fn plan(bundle: &Bundle, site: &Site, options: PlanOptions) -> Result<(Option<Pace>, Bursts), PlanError> {
+    let schedule = bundle.plan(Subject::Site(site), options, *START, &mut StdRng::seed_from_u64(1))?;
+    Ok((schedule.pace().cloned(), schedule.bursts().clone()))
 }
 
 #[test]
-fn with_one_seed_every_site_of_a_flock_gets_one_schedule() {
+fn with_one_seed_every_site_listed_or_not_gets_one_schedule() {
     let bundle = loaded(&TWO_FLOCKS);
-    let schedules = |options| {
-        bundle
-            .references()
-            .listings
-            .iter()
-            .map(|listing| plan(&bundle, &listing.site, 0, options).unwrap())
-            .collect::<Vec<_>>()
-    };
-    let by_default = schedules(PlanOptions::default());
-    for flock in &bundle.manifest().flocks {
-        assert!(flock.members.iter().all(|&class| by_default[class as usize].0 == Some(flock.id)));
+    let listed = || bundle.references().listings.iter().map(|listing| listing.site.clone());
+    for offer in &bundle.manifest().paces {
+        let options = PlanOptions { level: Some(offer.level), ..PlanOptions::default() };
+        let unlisted = plan(&bundle, &"unlisted.invalid".parse().unwrap(), options).unwrap();
+        assert_eq!(unlisted.0.as_ref(), Some(&offer.pace));
+        assert!(listed().all(|site| plan(&bundle, &site, options).unwrap() == unlisted));
     }
-    assert_eq!(by_default.iter().collect::<HashSet<_>>().len(), 2);
-    assert_eq!(schedules(PAPER).iter().collect::<HashSet<_>>().len(), 50);
-
-    let unlisted = |number, secret| {
-        plan(&bundle, &format!("{number}.invalid").parse().unwrap(), secret, PlanOptions::default())
-            .unwrap()
-    };
-    for draws in [
-        (0..40).map(|site| unlisted(site, 0)).collect::<HashSet<_>>(),
-        (0..40).map(|secret| unlisted(0, secret)).collect(),
-    ] {
-        assert_eq!(draws, by_default.iter().cloned().collect());
-    }
+    assert!(bundle.manifest().paces.iter().map(|offer| offer.level).eq(Level::ALL));
+    let walks: HashSet<_> = listed().map(|site| plan(&bundle, &site, PAPER).unwrap().1).collect();
+    assert_eq!(walks.len(), 50);
 }
 
 #[test]
@@ -82,21 +57,13 @@ fn without_a_seed_no_two_schedules_are_alike_across_threads() {
 }
 
 #[test]
-fn an_unlisted_site_keeps_its_flock_and_planning_writes_nothing() {
-    let mut client = Client::holding(&TWO_FLOCKS);
-    let flocks = |client: &Client| {
-        (0..40)
-            .map(|site| {
-                client.directory.plan(&format!("{site}.invalid")).unwrap().flock().unwrap().0
-            })
-            .collect::<Vec<_>>()
-    };
-    let (files, first) = (client.sandbox.files("cache"), flocks(&client));
+fn planning_writes_nothing() {
+    let client = Client::holding(&TWO_FLOCKS);
+    let files = client.sandbox.files("cache");
+    for site in ["site1.example", "unlisted.invalid"] {
+        client.directory.plan(site).unwrap();
+    }
     assert!(files == client.sandbox.files("cache"));
-    client.accepts(&ALICE.sign(&with_epoch(&TWO_FLOCKS, 6)));
-    client.reopen();
-    assert_eq!(flocks(&client), first);
-    assert_ne!(flocks(&Client::holding(&TWO_FLOCKS)), first);
 }
 
 #[test]
@@ -110,7 +77,7 @@ fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
         (Targets::OpenWorld, Duplex::Full),
     ] {
         let (_, walk) =
-            plan(&bundle, &listing.site, 0, PlanOptions { targets, duplex, ..PAPER }).unwrap();
+            plan(&bundle, &listing.site, PlanOptions { targets, duplex, ..PAPER }).unwrap();
         let beneath = |reference: &Bursts| {
             reference.len() == walk.len() && reference.iter().zip(&*walk).all(|(a, b)| a <= b)
         };
@@ -125,17 +92,22 @@ fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
 fn what_cannot_be_planned_is_a_typed_error() {
     let (site, small) = ("site1.example".parse().unwrap(), loaded(&SMALL));
     assert_eq!(
-        plan(&small, &"other.example".parse().unwrap(), 0, PAPER),
+        plan(&small, &"other.example".parse().unwrap(), PAPER),
         Err(PlanError::NotListed)
     );
     assert_eq!(
-        plan(&small, &site, 0, PlanOptions { targets: Targets::OpenWorld, ..PAPER }),
+        plan(&small, &site, PlanOptions { targets: Targets::OpenWorld, ..PAPER }),
         Err(PlanError::NoOpenWorld)
     );
     assert_eq!(
         Client::trusting(ALICE.trust()).directory.plan("site1.example").err(),
         Some(PlanError::NoBundle)
     );
+
+    let mut one_level = SMALL.clone();
+    one_level.manifest.paces.retain(|offer| offer.level == Level::Balanced);
+    let fast = PlanOptions { level: Some(Level::Fast), ..PlanOptions::default() };
+    assert_eq!(plan(&loaded(&one_level), &site, fast), Err(PlanError::NoLevel(Level::Fast, Level::Balanced)));
 
     let mut untimed = synthetic::visits(3, 5, *START);
     for visit in &mut untimed {
@@ -144,8 +116,8 @@ fn what_cannot_be_planned_is_a_typed_error() {
         );
     }
     let untimed = loaded(&draft(&untimed));
-    assert_eq!(plan(&untimed, &site, 0, PlanOptions::default()), Err(PlanError::NoPace));
-    assert!(plan(&untimed, &site, 0, PAPER).is_ok());
+    assert_eq!(plan(&untimed, &site, PlanOptions::default()), Err(PlanError::NoPace));
+    assert!(plan(&untimed, &site, PAPER).is_ok());
 }
 
 #[test]

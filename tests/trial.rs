@@ -66,6 +66,8 @@ fn every_setting_has_a_cost_of_its_own_and_says_how_delay_is_modelled() {
         ("paper:steps=5", "recorded"),
         ("flock", "recorded"),
         ("flock:replay=causal,idle=true", "causal"),
+        ("flock:level=fast", "recorded"),
+        ("flock:session=true", "causal"),
         ("even", "recorded"),
         ("wtf-pad", "none"),
         ("walkie-talkie", "causal"),

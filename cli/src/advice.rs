@@ -132,8 +132,7 @@ fn for_home(error: &HomeError) -> &'static str {
             }
             LoadError::Bundle(
                 BundleError::Rollback { .. }
-                | BundleError::Equivocation(_)
-                | BundleError::Reshuffled(_),
+                | BundleError::Equivocation(_),
             ) => {
                 "Copy the latest signed bundle to the publisher's public/v1/bundle, and publish again. To start afresh, run `mockingbird keys revoke` at each authority."
             }
@@ -156,7 +155,7 @@ fn for_bundle(error: &LoadError) -> &'static str {
             "Fetch it again. If that gives the same, upgrade Mockingbird."
         }
         LoadError::Bundle(
-            BundleError::Equivocation(_) | BundleError::Reshuffled(_) | BundleError::OutOfBounds(_),
+            BundleError::Equivocation(_) | BundleError::OutOfBounds(_),
         )
         | LoadError::Detector(_)
         | LoadError::WrongAnswer => "The authorities signed this, so tell their operators.",
@@ -173,6 +172,7 @@ fn for_plan(error: &PlanError) -> &'static str {
         PlanError::NoPace => {
             "Publish from traces with timing, or study this bundle with `--profile paper`."
         }
+        PlanError::NoLevel(..) => "Leave out --level, or fetch a bundle from an upgraded directory.",
         PlanError::NoOpenWorld => {
             "Publish with open-world traces, which are files named by a bare number, or use `--case I`."
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use mockingbird_schema::{Level, SMALLEST_FLOCK};
+use mockingbird_schema::Level;
 use mockingbird_server::{Home, Rotation, Summary};
 
 use crate::bundles::{BundleFile, read_bundle};
@@ -38,10 +38,10 @@ pub(crate) struct Publish {
     /// The traces, in place of those in mockingbird.toml
     #[arg(long, value_name = "PATH")]
     traces: Option<PathBuf>,
-    /// light, balanced or strong, in place of the level in mockingbird.toml
+    /// Clients' default level (light, balanced, strong or fast), in place of the one in mockingbird.toml
     #[arg(long)]
     level: Option<Level>,
-    /// Refuse traces that would lose the pace or merge flocks, as `serve` does
+    /// Refuse traces that would lose the pace or most sites, as `serve` does
     #[arg(long)]
     unattended: bool,
 }
@@ -66,16 +66,8 @@ impl Publish {
             Summary::of(&published.bundle),
             published.path.display()
         ))?;
-        if published.bundle.manifest().estimate.is_none() {
+        if published.bundle.manifest().paces.is_empty() {
             terminal.result("Without a pace, only the paper profile can plan from it. The default, flock, needs traces with timing.")?;
-        }
-        if published.selection.sites < SMALLEST_FLOCK {
-            terminal.result(format_args!(
-                "So few sites will do for a trial. For real use, list at least {SMALLEST_FLOCK}."
-            ))?;
-        }
-        for flock in published.merged {
-            terminal.result(format_args!("Flock {flock} fell below {SMALLEST_FLOCK} sites, and has merged with another for good."))?;
         }
         if published.pending {
             terminal.result("It needs more signatures: run `mockingbird cosign` at other authorities, then `mockingbird release` here.")?;

@@ -113,17 +113,8 @@ impl Inspect {
             return terminal.result(serde_json::to_string(&everything)?);
         }
         terminal.result(Summary::of(&bundle))?;
-        bundle.manifest().flocks.iter().try_for_each(|flock| {
-            let sites = flock
-                .members
-                .iter()
-                .map(|&class| bundle.references().listings[class as usize].site.as_str());
-            terminal.result(format_args!(
-                "\nFlock {}: {}",
-                flock.id,
-                sites.collect::<Vec<_>>().join(" ")
-            ))
-        })
+        let sites = bundle.references().listings.iter().map(|listing| listing.site.as_str());
+        terminal.result(format_args!("\nSites: {}", sites.collect::<Vec<_>>().join(" ")))
     }
 }
 

@@ -52,11 +52,11 @@ impl Demo {
         ))?;
 
         let directory = fetch_over_tls(home, &scratch.path().join("cache"), terminal)?;
-        let (bundle, _) = directory.current()?;
-        if bundle.manifest().estimate.is_none() {
+        let bundle = directory.current()?;
+        if bundle.manifest().paces.is_empty() {
             terminal.result("\n3. These traces have no timing, and the flock profile needs a pace. Only `--profile paper` can plan from them.")?;
         } else {
-            terminal.result("\n3. Planned two visits. An observer learns the flock, and not which of its sites it was.")?;
+            terminal.result("\n3. Planned two visits. Every site, listed or not, gets the same pace and a walk from any listed site.")?;
             for site in
                 [bundle.references().listings[0].site.as_str(), "https://unlisted.example/page"]
             {
@@ -71,7 +71,8 @@ impl Demo {
         }
 
         let options = AuditOptions {
-            defenses: ["paper", "flock", "flock-causal-idle"].map(String::from).into(),
+            defenses: ["paper", "flock", "flock-session"].map(String::from).into(),
+            level: None,
             repeats: 2,
             seed: 0,
         };

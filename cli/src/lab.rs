@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Args, ValueEnum};
-use mockingbird_client::replay::{Model, Tally};
-use mockingbird_client::{Ending, Profile};
+use mockingbird_replay::{Hints, Model, Tally};
+use mockingbird_client::{Level, Profile};
 use mockingbird_lab::{AuditOptions, Defender, Defense, Shaping, audit};
 use mockingbird_traces::{Visit, write_defended};
 use rand::SeedableRng;
@@ -52,7 +52,7 @@ pub(crate) struct Defend {
     /// When a real cell is ready to be sent
     #[arg(long, value_enum, default_value = "recorded")]
     replay: Replay,
-    /// End each visit by the idle rule, in place of a signal at its last cell
+    /// Announce nothing, as an unchanged browser does. A file may then be a whole browsing session
     #[arg(long)]
     idle: bool,
 }
@@ -77,24 +77,23 @@ impl Defend {
             (true, Profile::Flock) => bail!(
                 "the flock profile never sees the visit ahead of time\nAdd `--profile paper` to `--oracle`."
             ),
-            (false, profile) => Defense::Molded(
-                Shaping::Profile(profile),
-                model,
-                if self.idle { Ending::Idle } else { Ending::Signalled },
-            ),
+            (false, Profile::Paper) => Defense::Paper(model),
+            (false, Profile::Flock) => {
+                Defense::Molded(Shaping::Walk, model, if self.idle { Hints::None } else { Hints::Announced })
+            }
         };
         let bundle = self.inputs.trust.load(&self.inputs.bundle)?;
-        let defender = Defender::new(&bundle, defense, options)?;
+        let defender = Defender::new(&bundle, defense, options);
         let visits = read_traces(&self.inputs.traces, terminal)?;
         defender.check(&visits)?;
         visits.par_iter().try_for_each(|visit| spare_recording(&self.out.join(&visit.name)))?;
 
-        let (secret, mut rng) = self.walk.draws();
+        let mut rng = self.walk.draws();
         let sources: Vec<_> = visits.iter().map(|_| StdRng::from_rng(&mut rng)).collect();
         let done = AtomicUsize::new(0);
         let defend = |(visit, mut rng): (&Visit, StdRng)| {
             let (defended, path) =
-                (defender.defend(visit, &secret, &mut rng)?, self.out.join(&visit.name));
+                (defender.defend(&[visit], &mut rng)?.remove(0), self.out.join(&visit.name));
             let write = || {
                 fs::create_dir_all(path.parent().unwrap_or(&self.out))?;
                 let mut file = BufWriter::new(File::create(&path)?);
@@ -103,7 +102,7 @@ impl Defend {
             };
             write().with_context(|| path.display().to_string())?;
             terminal.progress("defending", done.fetch_add(1, Ordering::Relaxed) + 1, visits.len());
-            Ok(if visit.failed() { Tally::default() } else { defended.outcome.tally })
+            Ok(if visit.failed() { Tally::default() } else { defended.tally })
         };
         let cost = visits.par_iter().zip(sources).map(defend).sum::<Result<Tally>>()?.cost();
         terminal.result(format_args!(
@@ -141,6 +140,9 @@ pub(crate) struct Audit {
     /// Audit only these defenses, beside the control
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = defense_names())]
     only: Vec<String>,
+    /// light, balanced, strong or fast, in place of the bundle's default
+    #[arg(long)]
+    level: Option<Level>,
     #[command(flatten)]
     draws: Draws,
 }
@@ -166,7 +168,7 @@ impl Audit {
         let bundle = self.inputs.trust.load(&self.inputs.bundle)?;
         let visits = read_traces(&self.inputs.traces, terminal)?;
         let Draws { repeats, seed } = self.draws;
-        let options = AuditOptions { defenses: self.only, repeats: repeats.into(), seed };
+        let options = AuditOptions { defenses: self.only, level: self.level, repeats: repeats.into(), seed };
         let report = audit(&bundle, &visits, &options, &|done, steps| {
             terminal.progress("defending and attacking", done, steps)
         })?;

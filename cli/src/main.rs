@@ -2,7 +2,6 @@
 
 mod advice;
 mod authority;
-mod browser;
 mod bundles;
 mod collect;
 mod demo;
@@ -71,11 +70,6 @@ enum Command {
     Transport(transport::Transport),
     /// Run a command as one visit, announced to the transport
     Announce(transport::Announce),
-    /// Start Chromium through Tor, announcing each page load to the transport
-    Browse(browser::Browse),
-    /// The program that `browse` has the browser start
-    #[command(hide = true)]
-    BrowserHost(browser::BrowserHost),
     /// Replay recorded visits through the defense, and write what the link would show
     Defend(lab::Defend),
     /// Measure a bundle's cost and protection against retrained attackers
@@ -113,8 +107,6 @@ fn main() -> ExitCode {
         Command::Plan(plan) => plan.run(terminal),
         Command::Transport(transport) => transport.run(),
         Command::Announce(announce) => announce.run(),
-        Command::Browse(browse) => browse.run(),
-        Command::BrowserHost(host) => host.run(terminal),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
         Command::Trial(trial) => trial.run(terminal),

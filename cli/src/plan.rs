@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use mockingbird_client::{
-    Directory, Duplex, FlockSecret, PlanError, PlanOptions, Profile, Schedule, Subject, Targets,
+    Directory, Duplex, Level, PlanError, PlanOptions, Profile, Schedule, Subject, Targets,
 };
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -25,9 +25,6 @@ pub(crate) struct Plan {
     trust: TrustFile,
     #[command(flatten)]
     walk: WalkArguments,
-    /// Use the common flock, whatever the site
-    #[arg(long, conflicts_with = "profile")]
-    common: bool,
     /// How many schedules to make
     #[arg(long, value_name = "N", default_value_t = 1)]
     count: u64,
@@ -52,6 +49,9 @@ pub(crate) struct WalkArguments {
     /// Where walks start
     #[arg(long, value_enum, default_value = "flock")]
     profile: ProfileName,
+    /// light, balanced, strong or fast, in place of the bundle's default
+    #[arg(long)]
+    level: Option<Level>,
     /// Where the walk's targets come from
     #[arg(long, value_enum, default_value = "I", ignore_case = true)]
     case: Case,
@@ -65,7 +65,7 @@ pub(crate) struct WalkArguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum ProfileName {
-    /// From any site of the flock, at the flock's pace
+    /// From any listed site, at one pace for all sites
     Flock,
     /// From the visited site. It leaks the site, and exists to study the paper
     Paper,
@@ -88,6 +88,7 @@ impl WalkArguments {
                 ProfileName::Flock => Profile::Flock,
                 ProfileName::Paper => Profile::Paper,
             },
+            level: self.level,
             targets: match self.case {
                 Case::Listed => Targets::Listed,
                 Case::OpenWorld => Targets::OpenWorld,
@@ -96,33 +97,30 @@ impl WalkArguments {
         }
     }
 
-    /// A secret for unlisted sites, and the random source for schedules.
-    pub(crate) fn draws(&self) -> (FlockSecret, StdRng) {
-        let mut rng = self.seed.map_or_else(rand::make_rng, StdRng::seed_from_u64);
-        (FlockSecret::generate(&mut rng), rng)
+    pub(crate) fn draws(&self) -> StdRng {
+        self.seed.map_or_else(rand::make_rng, StdRng::seed_from_u64)
     }
 }
 
 impl Plan {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
         let site = self.site.parse().map_err(PlanError::Site)?;
-        let (drawn_secret, mut rng) = self.walk.draws();
-        let (bundle, secret) = match self.source.cache {
+        let mut rng = self.walk.draws();
+        let bundle = match self.source.cache {
             Some(cache) => Directory::open(self.trust.read()?, cache)?.current()?,
-            None => (self.trust.load(&self.source.bundle.unwrap_or_default())?, drawn_secret),
+            None => self.trust.load(&self.source.bundle.unwrap_or_default())?,
         };
-        let subject = if self.common { Subject::Unnamed } else { Subject::Site(&site, &secret) };
         for _ in 0..self.count {
-            let schedule = bundle.plan(subject, self.walk.options(), now(), &mut rng)?;
+            let schedule = bundle.plan(Subject::Site(&site), self.walk.options(), now(), &mut rng)?;
             if self.json {
-                let flock = schedule.flock();
+                let pace = schedule.pace();
                 terminal.result(json!({
                     "bursts": schedule.bursts(),
                     "cells": schedule.bursts().cells(),
                     "epoch": bundle.manifest().epoch,
-                    "profile": if flock.is_some() { "flock" } else { "paper" },
-                    "flock": flock.map(|(id, _)| id),
-                    "cells_per_second": flock.map(|(_, pace)| pace.usual_rate()),
+                    "profile": if pace.is_some() { "flock" } else { "paper" },
+                    "level": pace.and(bundle.manifest().offer(self.walk.level)).map(|offer| offer.level),
+                    "cells_per_second": pace.map(|pace| pace.surge.usual_rate()),
                 }))?;
             } else {
                 terminal.result(describe(&schedule, usize::MAX))?;
@@ -135,8 +133,8 @@ impl Plan {
 /// A schedule in two lines, with at most `most` of its bursts.
 pub(crate) fn describe(schedule: &Schedule, most: usize) -> impl Display {
     let bursts = schedule.bursts();
-    let profile = match schedule.flock() {
-        Some((id, pace)) => format!("Flock {id}, at {} cells a second", pace.usual_rate()),
+    let profile = match schedule.pace() {
+        Some(pace) => format!("Surges of about {} cells a second, for {:.1} s or more", pace.surge.usual_rate(), pace.least_surge().as_secs_f64()),
         None => "Paper profile, which leaks the site".to_owned(),
     };
     let sizes = bursts

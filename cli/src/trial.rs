@@ -44,7 +44,7 @@ enum AttackerName {
     Forest,
     /// A neural network on the bursts
     BurstNetwork,
-    /// A random forest on the flock and the decisions, for flock and even
+    /// A random forest on the decisions, for flock and even
     Decisions,
 }
 

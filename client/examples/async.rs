@@ -8,8 +8,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use mockingbird_client::{
-    BridgeMolder, ClientMolder, Directory, Ending, Fetcher, Frame, Micros, Order, OrderError,
-    Report,
+    BridgeMolder, ClientMolder, Directory, Fetcher, Frame, Micros, Order, OrderError,
+    Report, State,
 };
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, timeout};
@@ -41,15 +41,18 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let bridge = tokio::spawn(answer(from_client, to_client));
 
     let (clock, mut delivered) = (Instant::now(), 0);
-    let mut molder = ClientMolder::new(directory.plan(site)?, Ending::Signalled, Micros::ZERO);
+    let mut molder = ClientMolder::new(directory.plan(site)?, Micros::ZERO)?;
+    // Saying so is optional. The surge then starts at once, and ends without waiting for quiet.
+    let visit = molder.begin_visit(Micros::ZERO);
     molder.push(Micros::ZERO, [0; 514])?;
-    while delivered < PAGE_CELLS || molder.next_poll() != Micros::NEVER {
+    // A real link would now murmur for a while, and then stop.
+    while delivered < PAGE_CELLS || molder.state() == State::Surge {
         if let Ok(frame) = timeout(until(molder.next_poll(), clock), from_bridge.recv()).await {
             let frame = frame.ok_or("the bridge closed the link")?;
             if molder.receive(clock.elapsed().into(), frame).is_some() {
                 delivered += 1;
                 if delivered == PAGE_CELLS {
-                    molder.end_visit();
+                    molder.end_visit(visit);
                 }
             }
         }

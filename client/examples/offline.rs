@@ -8,7 +8,7 @@
 use std::error::Error;
 use std::fs;
 
-use mockingbird_client::{BridgeMolder, ClientMolder, Directory, Ending, Micros};
+use mockingbird_client::{BridgeMolder, ClientMolder, Directory, Micros};
 
 const PAGE_CELLS: usize = 500;
 
@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let (mut now, mut frames, mut delivered) = (Micros::ZERO, 0, Vec::new());
     // A cell can be of any type. Here it is a number.
-    let mut client = ClientMolder::new(directory.plan(site)?, Ending::Signalled, now);
+    let mut client = ClientMolder::new(directory.plan(site)?, now)?;
     let mut bridge = BridgeMolder::default();
     client.push(now, 0)?;
     loop {
@@ -33,11 +33,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         while let Some(frame) = bridge.poll(now) {
             frames += 1;
-            let Some(cell) = client.receive(now, frame) else { continue };
-            delivered.push(cell);
-            if delivered.len() == PAGE_CELLS {
-                client.end_visit();
-            }
+            delivered.extend(client.receive(now, frame));
         }
         match client.next_poll().min(bridge.next_poll()) {
             Micros::NEVER => break,

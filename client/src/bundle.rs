@@ -23,8 +23,6 @@ struct Loaded {
     digest: Digest,
     detector: Detector,
     space: Space,
-    /// The index of each listed site's flock.
-    flock_of: Vec<usize>,
 }
 
 /// Why a bundle is refused.
@@ -90,10 +88,6 @@ impl Bundle {
         &self.0.space
     }
 
-    pub(crate) fn flock_of(&self, class: usize) -> usize {
-        self.0.flock_of[class]
-    }
-
     fn finish(timely: Timely<'_>, history: &History, bytes: &[u8]) -> Result<Self, LoadError> {
         let verified = timely.check_history(history)?.open()?;
         let detector = Detector::load(verified.detector())?;
@@ -101,13 +95,9 @@ impl Bundle {
         if detector.classes() != references.listings.len() {
             return Err(LoadError::WrongAnswer);
         }
-        let mut flock_of = vec![0; references.listings.len()];
-        for (index, flock) in verified.manifest().flocks.iter().enumerate() {
-            flock.members.iter().for_each(|&class| flock_of[class as usize] = index);
-        }
         let (space, digest) = (Space::new(references), Digest::of(bytes));
         let bytes = bytes.to_vec();
-        let bundle = Self(Arc::new(Loaded { verified, bytes, digest, detector, space, flock_of }));
+        let bundle = Self(Arc::new(Loaded { verified, bytes, digest, detector, space }));
         for answer in &bundle.manifest().known_answers {
             let class = answer.class as usize;
             let given = bundle.classify(&bundle.references().listings[class].references[0])?[class];

@@ -1,4 +1,4 @@
-//! The cache folder: the latest bundle, the history and the flock secret.
+//! The cache folder: the latest bundle and the history.
 //!
 //! Each file is replaced by a rename, so readers need no lock. Writers hold one.
 
@@ -8,14 +8,12 @@ use std::path::PathBuf;
 
 use mockingbird_schema::{Digest, History, MAGIC};
 
-use crate::FlockSecret;
 use crate::files::{Access, lock_file, read_bounded, replace_file};
 
 const BUNDLE: &str = "bundle";
 const HISTORY: &str = "history";
-const SECRET: &str = "secret";
 const LOCK: &str = "lock";
-/// How `history` and `secret` start.
+/// How `history` starts.
 const HEADING: &str = "# version 1, sha256 ";
 
 /// A file in the cache could not be read or written.
@@ -53,12 +51,6 @@ impl Cache {
         Ok(stored.and_then(|bytes| toml::from_slice(&bytes).ok()).unwrap_or_default())
     }
 
-    /// The stored secret, or none if it is damaged.
-    pub(crate) fn secret(&self) -> Result<Option<FlockSecret>, CacheError> {
-        let stored = self.read_checked(SECRET)?;
-        Ok(stored.and_then(|text| hex::FromHex::from_hex(text).ok()).map(FlockSecret))
-    }
-
     pub(crate) fn lock(&self) -> Result<Locked<'_>, CacheError> {
         let path = self.folder.join(LOCK);
         if !path.metadata().is_ok_and(|lock| lock.len() == 0) {
@@ -70,8 +62,7 @@ impl Cache {
 
     /// Damaged files are replaced, but only in a folder that an empty lock marks as a cache.
     fn spare_other_files(&self) -> Result<(), CacheError> {
-        let heading = HEADING.as_bytes();
-        for (name, start) in [(BUNDLE, &MAGIC[..]), (HISTORY, heading), (SECRET, heading)] {
+        for (name, start) in [(BUNDLE, &MAGIC[..]), (HISTORY, HEADING.as_bytes())] {
             if self.read(name)?.is_some_and(|bytes| !bytes.starts_with(start)) {
                 let cause = "it is not Mockingbird's, and a cache needs a folder of its own";
                 let (path, cause) = (self.folder.join(name), io::Error::other(cause));
@@ -107,19 +98,7 @@ impl Locked<'_> {
             path: self.cache.folder.join(HISTORY),
             cause: io::Error::other(cause),
         })?;
-        self.write_checked(HISTORY, &text)
-    }
-
-    /// The stored secret, which `fresh` becomes if there is none.
-    pub(crate) fn keep_secret(&self, fresh: FlockSecret) -> Result<FlockSecret, CacheError> {
-        match self.cache.secret()? {
-            Some(stored) => Ok(stored),
-            None => self.write_checked(SECRET, &hex::encode(fresh.0)).map(|()| fresh),
-        }
-    }
-
-    fn write_checked(&self, name: &str, text: &str) -> Result<(), CacheError> {
-        self.write(name, (checksum(text.as_bytes()) + text).as_bytes())
+        self.write(HISTORY, (checksum(text.as_bytes()) + &text).as_bytes())
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), CacheError> {

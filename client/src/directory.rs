@@ -8,7 +8,7 @@ use arc_swap::ArcSwapOption;
 use mockingbird_schema::{History, Site, Trust, UnixTime};
 
 use crate::cache::{Cache, CacheError};
-use crate::{Bundle, FlockSecret, LoadError, PlanError, PlanOptions, Schedule, Subject};
+use crate::{Bundle, LoadError, PlanError, PlanOptions, Schedule, Subject};
 
 /// Tells the time. Tor clients that learn of a skewed clock can correct for it here.
 pub type Clock = Arc<dyn Fn() -> UnixTime + Send + Sync>;
@@ -26,7 +26,7 @@ pub struct Directory {
 struct Shared {
     trust: Trust,
     cache: Cache,
-    current: ArcSwapOption<(Bundle, FlockSecret)>,
+    current: ArcSwapOption<Bundle>,
     /// Why the cached bundle was passed over when the directory was opened.
     damage: Option<LoadError>,
 }
@@ -58,7 +58,7 @@ impl Directory {
     pub fn open(trust: Trust, folder: impl Into<PathBuf>) -> Result<Self, CacheError> {
         let cache = Cache::new(folder.into());
         let (current, damage) = match Self::read(&cache, &trust)?.1.transpose() {
-            Ok(Some(bundle)) => (Some(Arc::new((bundle, Self::secret_in(&cache)?))), None),
+            Ok(Some(bundle)) => (Some(Arc::new(bundle)), None),
             Ok(None) => (None, None),
             Err(damage) => (None, Some(damage)),
         };
@@ -76,24 +76,23 @@ impl Directory {
         Self { clock, ..self }
     }
 
-    /// Plans a visit to a site or URL, with the default options.
+    /// Plans a schedule with the default options. It is the same whatever the site or URL.
     pub fn plan(&self, site: &str) -> Result<Schedule, PlanError> {
         self.plan_with(Some(&site.parse()?), PlanOptions::default())
     }
 
-    /// Plans a visit to `site`. With `None`, the schedule is the common flock's.
+    /// Plans a schedule. Only the `paper` profile needs a `site`.
     pub fn plan_with(
         &self,
         site: Option<&Site>,
         options: PlanOptions,
     ) -> Result<Schedule, PlanError> {
-        let (bundle, secret) = self.current()?;
-        let subject = site.map_or(Subject::Unnamed, |site| Subject::Site(site, &secret));
-        bundle.plan(subject, options, self.now(), &mut rand::rng())
+        let subject = site.map_or(Subject::Unnamed, Subject::Site);
+        self.current()?.plan(subject, options, self.now(), &mut rand::rng())
     }
 
-    /// The latest bundle, whatever its age, and this client's secret.
-    pub fn current(&self) -> Result<(Bundle, FlockSecret), PlanError> {
+    /// The latest bundle, whatever its age, or why there is none.
+    pub fn current(&self) -> Result<Bundle, PlanError> {
         match (self.shared.current.load().as_deref(), &self.shared.damage) {
             (Some(current), _) => Ok(current.clone()),
             (None, Some(damage)) => Err(PlanError::BadCache(damage.clone())),
@@ -103,7 +102,7 @@ impl Directory {
 
     /// The latest bundle, whatever its age.
     pub fn bundle(&self) -> Option<Bundle> {
-        self.current().ok().map(|(bundle, _)| bundle)
+        self.current().ok()
     }
 
     /// Verifies `bytes`, however they were fetched, and makes them the latest bundle.
@@ -123,12 +122,9 @@ impl Directory {
         load()?;
         let locked = cache.lock()?;
         let bundle = load()?;
-        let held = self.current().ok();
-        let fresh = || FlockSecret::generate(&mut rand::rng());
-        let secret = locked.keep_secret(held.as_ref().map_or_else(fresh, |held| held.1))?;
         locked.store(bytes, bundle.history())?;
-        let unchanged = held.is_some_and(|(held, _)| held.manifest() == bundle.manifest());
-        current.store(Some(Arc::new((bundle, secret))));
+        let unchanged = self.bundle().is_some_and(|held| held.manifest() == bundle.manifest());
+        current.store(Some(Arc::new(bundle)));
         Ok(if unchanged { Installed::Unchanged } else { Installed::New })
     }
 
@@ -155,11 +151,6 @@ impl Directory {
             Some(Ok(loaded)) => (loaded.history().clone(), bundle),
             _ => (history, bundle),
         })
-    }
-
-    fn secret_in(cache: &Cache) -> Result<FlockSecret, CacheError> {
-        let replace = || cache.lock()?.keep_secret(FlockSecret::generate(&mut rand::rng()));
-        cache.secret()?.map_or_else(replace, Ok)
     }
 }
 

@@ -1,21 +1,19 @@
-//! From a site to a schedule.
-
-use std::fmt;
+//! From a bundle to a schedule.
 
 use mockingbird_models::{DetectorError, features};
-use mockingbird_schema::{BundleError, Bursts, Digest, Site, SiteError, UnixTime};
-use rand::{CryptoRng, Rng};
+use mockingbird_schema::{BundleError, Bursts, Level, Site, SiteError, UnixTime};
+use rand::rngs::StdRng;
+use rand::{CryptoRng, Rng, RngExt, SeedableRng};
 
-use crate::schedule::{Schedule, Source};
-use crate::{Bundle, LoadError, Walk, Walker};
+use crate::{Bundle, LoadError, Schedule, Walker};
 
-/// What a schedule is for.
+/// What a schedule is for. The `flock` profile gives every site the same one.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Subject<'a> {
-    /// A visit to a site. The secret picks the flock if the site is not listed.
-    Site(&'a Site, &'a FlockSecret),
-    /// Traffic with no site named, or a caller who wants the common flock for every site.
+    /// A visit to a site.
+    Site(&'a Site),
+    /// Any traffic.
     Unnamed,
     /// For the `paper` profile, a trace to start from, with its site if that is known.
     Trace(&'a Bursts, Option<&'a Site>),
@@ -26,6 +24,8 @@ pub enum Subject<'a> {
 pub struct PlanOptions {
     /// Where walks start, and how the schedule is molded.
     pub profile: Profile,
+    /// Which of the bundle's paces to follow, if not its default.
+    pub level: Option<Level>,
     /// Where the walk's targets come from.
     pub targets: Targets,
     /// Which α the walk uses.
@@ -35,7 +35,7 @@ pub struct PlanOptions {
 /// Where walks start, and how the schedule is molded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Profile {
-    /// Walks start from any site of the flock, and the wire follows the flock's pace.
+    /// Walks start from any listed site, and the wire follows one pace for all sites.
     #[default]
     Flock,
     /// Walks start from the visited site. This **leaks the site** to anyone who holds the bundle,
@@ -63,25 +63,6 @@ pub enum Duplex {
     Half,
 }
 
-/// Keeps each unlisted site in one flock, without letting an observer work out which.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct FlockSecret(pub [u8; 32]);
-
-impl FlockSecret {
-    /// A new secret. Keep it: a site that changes flocks between visits shows that it is unlisted.
-    pub fn generate(rng: &mut impl CryptoRng) -> Self {
-        let mut bytes = [0; 32];
-        rng.fill_bytes(&mut bytes);
-        Self(bytes)
-    }
-}
-
-impl fmt::Debug for FlockSecret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("FlockSecret(..)")
-    }
-}
-
 /// Why there is no schedule. A caller that gets one must not go on undefended.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -101,6 +82,9 @@ pub enum PlanError {
     /// The bundle was made from traces without timing.
     #[error("the flock profile needs a pace, and this bundle was made from traces without timing")]
     NoPace,
+    /// The bundle lacks the level that was asked for, as one of format 1 may.
+    #[error("the bundle has no pace for the level {0}, and its own level is {1}")]
+    NoLevel(Level, Level),
     /// Case II was asked for.
     #[error("Case II needs open-world references, and this bundle has none")]
     NoOpenWorld,
@@ -127,25 +111,30 @@ impl Bundle {
         self.manifest().validity.check(now, Self::GRACE).map_err(PlanError::Untimely)?;
         self.walker(options)?;
         let class_of = |site| self.references().class_of(site);
-        let source = match (options.profile, subject) {
-            (Profile::Flock, Subject::Site(site, secret)) => {
-                Source::Flock(self.flock(site, secret))
-            }
-            (Profile::Flock, Subject::Unnamed) => Source::Flock(self.common_flock()),
+        let (class, trace) = match (options.profile, subject) {
             (Profile::Flock, Subject::Trace(..)) => return Err(PlanError::TraceInFlock),
-            (Profile::Paper, Subject::Site(site, _)) => {
-                Source::Site(class_of(site).ok_or(PlanError::NotListed)?)
+            (Profile::Flock, _) => (None, None),
+            (Profile::Paper, Subject::Site(site)) => {
+                (Some(class_of(site).ok_or(PlanError::NotListed)?), None)
             }
             (Profile::Paper, Subject::Unnamed) => return Err(PlanError::NotListed),
             (Profile::Paper, Subject::Trace(bursts, site)) => {
                 let class = site.and_then(class_of).map_or_else(|| self.top_class(bursts), Ok)?;
-                Source::Trace(bursts.clone(), class)
+                (Some(class), Some(bursts.clone()))
             }
         };
-        if options.profile == Profile::Flock && self.manifest().flocks[0].pace.is_none() {
-            return Err(PlanError::NoPace);
-        }
-        Ok(Schedule::new(self.clone(), source, options, rng))
+        let manifest = self.manifest();
+        let pace = match (options.profile, manifest.offer(options.level), options.level) {
+            (Profile::Paper, ..) => None,
+            (_, Some(offer), _) => Some(offer.pace.clone()),
+            (_, None, Some(level)) if !manifest.paces.is_empty() => {
+                return Err(PlanError::NoLevel(level, manifest.level));
+            }
+            _ => return Err(PlanError::NoPace),
+        };
+        let (bundle, mut own) = (self.clone(), StdRng::from_rng(rng));
+        let walk = move || bundle.walk(class, trace.as_ref(), options, &mut own);
+        Ok(Schedule::new(pace, walk, rng.random()))
     }
 
     /// The walk alone, with the detector left to the caller.
@@ -157,40 +146,29 @@ impl Bundle {
         Ok(self.unchecked_walker(options))
     }
 
-    pub(crate) fn walk(
+    /// A walk from `trace`, or else from a reference of `class`, or else from one of any site.
+    fn walk(
         &self,
-        source: &[u32],
-        class: usize,
+        class: Option<usize>,
+        trace: Option<&Bursts>,
         options: PlanOptions,
         rng: &mut impl Rng,
-    ) -> Walk {
-        self.unchecked_walker(options).walk(source, class, rng, |sizes| {
+    ) -> Bursts {
+        let listings = &self.references().listings;
+        let class = class.unwrap_or_else(|| rng.random_range(0..listings.len()));
+        let references = &listings[class].references;
+        let source = trace.unwrap_or_else(|| &references[rng.random_range(0..references.len())]);
+        let walk = self.unchecked_walker(options).walk(source, class, rng, |sizes| {
             // A detector that fails in mid-visit counts as not fooled: more padding, never less.
             let probabilities = self.loaded_detector().probabilities(&features(sizes));
             probabilities.map_or(1.0, |probabilities| probabilities[class])
-        })
-    }
-
-    pub(crate) fn common_flock(&self) -> usize {
-        let manifest = self.manifest();
-        manifest.flocks.iter().position(|flock| flock.id == manifest.common_flock).unwrap_or(0)
+        });
+        walk.bursts
     }
 
     fn unchecked_walker(&self, options: PlanOptions) -> Walker<'_> {
         let (references, rules) = (self.references(), self.manifest().walk);
         Walker { references, space: self.space(), rules, options }
-    }
-
-    /// Rendezvous hashing moves an unlisted site only when its own flock goes or a new one wins.
-    fn flock(&self, site: &Site, secret: &FlockSecret) -> usize {
-        let flocks = &self.manifest().flocks;
-        let weight = |&index: &usize| {
-            let id = flocks[index].id.0.to_le_bytes();
-            Digest::of(&[&secret.0[..], &id, site.as_str().as_bytes()].concat())
-        };
-        // Hashed for a listed site too, so that planning takes the same time for both.
-        let if_unlisted = (0..flocks.len()).max_by_key(weight).unwrap_or(0);
-        self.references().class_of(site).map_or(if_unlisted, |class| self.flock_of(class))
     }
 
     fn top_class(&self, bursts: &[u32]) -> Result<usize, DetectorError> {

@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use mockingbird_client::replay::{Model, Page};
-use mockingbird_client::{Bundle, Ending, FlockSecret, PlanOptions, Profile, Subject, Targets};
+use mockingbird_client::{Bundle, PlanOptions, Profile, Subject, Targets};
 use mockingbird_fuzz::{TRUST, sign_again};
+use mockingbird_replay::{Hints, Model, Page};
 use mockingbird_schema::{Cell, Direction, History, Micros, Trace};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let plan = |profile, targets| {
         let options = PlanOptions { profile, targets, ..PlanOptions::default() };
         bundle.plan(
-            Subject::Site(site, &FlockSecret([0; 32])),
+            Subject::Site(site),
             options,
             now,
             &mut StdRng::seed_from_u64(0),
@@ -33,10 +33,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     Page::new(&Trace::new(cells.collect())).replay(
         schedule,
         Model::Causal,
-        Ending::Idle,
+        Hints::None,
         |_, real| {
             delivered += u32::from(real);
         },
-    );
+    ).unwrap();
     assert_eq!(delivered, 20);
 });

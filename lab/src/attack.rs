@@ -6,7 +6,7 @@ mod statistics;
 use std::fmt;
 
 use mockingbird_client::Bundle;
-use mockingbird_client::replay::Replayed;
+use mockingbird_replay::Observed;
 use mockingbird_models::{Detector, Features, Forest, Network, Precision, Training, features};
 use mockingbird_schema::{Bursts, Cell, DETECTOR_BURSTS, Site};
 use rayon::prelude::*;
@@ -29,7 +29,7 @@ pub enum Attacker {
     Forest,
     /// A neural network on the bursts: the detector, made twice as wide.
     BurstNetwork,
-    /// A random forest on the flock and the decisions alone.
+    /// A random forest on the decisions alone.
     Decisions,
 }
 
@@ -52,7 +52,7 @@ pub(crate) struct Observation {
     first_bursts: Vec<u32>,
     features: Features,
     statistics: Vec<f32>,
-    decisions: [f32; Replayed::OBSERVED],
+    decisions: [f32; Observed::WIDTH],
 }
 
 impl Observation {
@@ -64,7 +64,7 @@ impl Observation {
             first_bursts: bursts.iter().take(DETECTOR_BURSTS).copied().collect(),
             features: features(&bursts.iter().map(|&size| size as f32).collect::<Vec<_>>()),
             statistics: statistics::of(&cells),
-            decisions: defended.outcome.observed(),
+            decisions: defended.observed.row(),
         }
     }
 

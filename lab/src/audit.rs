@@ -7,8 +7,8 @@ mod table;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mockingbird_client::replay::{Model, Tally};
-use mockingbird_client::{Bundle, Ending, FlockSecret, PlanError, PlanOptions, Profile};
+use mockingbird_replay::{Hints, Model, Tally};
+use mockingbird_client::{Bundle, Level, PlanError, PlanOptions};
 use mockingbird_models::{DetectorError, TrainError};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
@@ -22,42 +22,35 @@ use crate::experiment::Experiment;
 use crate::split::{Cut, Split};
 use crate::{Attacker, Defender, Defense, Shaping};
 
-const FLOCK: Shaping = Shaping::Profile(Profile::Flock);
-const PAPER: Shaping = Shaping::Profile(Profile::Paper);
-
 /// The rows of a report: a name, what it stands for, and the defense.
 const DEFENSES: [(&str, &str, Defense); 8] = [
     ("none", "no defense", Defense::None),
     ("oracle", "the paper's experiment: the walk starts from the visit itself", Defense::Oracle),
-    (
-        "paper",
-        "the paper profile as deployed, from a published reference",
-        Defense::Molded(PAPER, Model::Recorded, Ending::Signalled),
-    ),
+    ("paper", "the paper profile as deployed, from a published reference", Defense::Paper(Model::Recorded)),
     (
         "flock",
-        "the default; recorded replay, end signal",
-        Defense::Molded(FLOCK, Model::Recorded, Ending::Signalled),
+        "the default, from a stopped link; causal replay, nothing announced",
+        Defense::Molded(Shaping::Walk, Model::Causal, Hints::None),
     ),
     (
-        "flock-causal",
-        "the default; causal replay, end signal",
-        Defense::Molded(FLOCK, Model::Causal, Ending::Signalled),
+        "flock-session",
+        "the same within browsing sessions of 14 visits, with made-up reading between them",
+        Defense::Browsing(Shaping::Walk),
     ),
     (
-        "flock-idle",
-        "the default; recorded replay, idle rule",
-        Defense::Molded(FLOCK, Model::Recorded, Ending::Idle),
+        "flock-announced",
+        "the default, told when each visit begins and ends",
+        Defense::Molded(Shaping::Walk, Model::Causal, Hints::Announced),
     ),
     (
-        "flock-causal-idle",
-        "the default at its least flattering: causal replay, idle rule",
-        Defense::Molded(FLOCK, Model::Causal, Ending::Idle),
+        "flock-recorded",
+        "the default as papers measure: recorded replay, visits announced. It flatters",
+        Defense::Molded(Shaping::Walk, Model::Recorded, Hints::Announced),
     ),
     (
         "even",
-        "the flock's pace without the walk; recorded replay, end signal",
-        Defense::Molded(Shaping::Even, Model::Recorded, Ending::Signalled),
+        "the default's pace without the walk",
+        Defense::Molded(Shaping::Even, Model::Causal, Hints::None),
     ),
 ];
 
@@ -66,6 +59,8 @@ const DEFENSES: [(&str, &str, Defense); 8] = [
 pub struct AuditOptions {
     /// Which of the [`known_defenses`](Self::known_defenses) to put beside the control. All, if it is empty.
     pub defenses: Vec<String>,
+    /// Which pace to audit, if not the bundle's default.
+    pub level: Option<Level>,
     /// How many times the attacker defends each of its training visits.
     pub repeats: usize,
     /// Fixes every random draw.
@@ -81,7 +76,7 @@ impl AuditOptions {
 
 impl Default for AuditOptions {
     fn default() -> Self {
-        Self { defenses: Vec::new(), repeats: 4, seed: 0 }
+        Self { defenses: Vec::new(), level: None, repeats: 4, seed: 0 }
     }
 }
 
@@ -115,7 +110,7 @@ pub fn audit(
 ) -> Result<Report, AuditError> {
     let split = Split::of(visits, Cut::default()).ok_or(AuditError::TooFewVisits)?;
     let timed = split.unseen.iter().all(|(visit, _)| visit.has_timing());
-    let paced = bundle.manifest().estimate.is_some() && timed;
+    let paced = !bundle.manifest().paces.is_empty() && timed;
     let wanted = |&(name, _, defense): &(&str, &str, Defense)| {
         let named =
             options.defenses.is_empty() || options.defenses.iter().any(|wanted| wanted == name);
@@ -130,7 +125,7 @@ pub fn audit(
 
     let auditor = Auditor { bundle, split: &split, options, step: &step };
     let results = defenses.into_iter().map(|row| auditor.run(row)).collect::<Result<_, _>>()?;
-    Ok(Report::new(bundle, visits, &split, options.repeats, paced, results))
+    Ok(Report::new(bundle, visits, &split, options, paced, results))
 }
 
 struct Auditor<'a> {
@@ -146,15 +141,13 @@ impl Auditor<'_> {
         (name, description, defense): (&'static str, &'static str, Defense),
     ) -> Result<DefenseResult, AuditError> {
         let Self { bundle, split, options, step } = *self;
-        let defender = Defender::new(bundle, defense, PlanOptions::default())?;
+        let defender = Defender::new(bundle, defense, PlanOptions { level: options.level, ..PlanOptions::default() });
         let repeats = if defense == Defense::None { 1 } else { options.repeats.max(1) };
         let sites = split.sites.len();
-        let experiment = Experiment { bundle, split, repeats, seed: options.seed };
-        let defend = |visit: &Visit, secret: &FlockSecret, rng: &mut StdRng| {
-            defender.defend(visit, secret, rng)
-        };
+        let experiment = Experiment { bundle, split, repeats, group: defense.group(), seed: options.seed };
+        let defend = |visits: &[&Visit], rng: &mut StdRng| defender.defend(visits, rng);
         let unseen = experiment.defend_unseen(&defend, |_, class, defended| {
-            (Observation::of(&defended, class), defended.outcome.tally)
+            (Observation::of(&defended, class), defended.tally)
         })?;
         let (unseen, tallies): (Vec<_>, Vec<Tally>) = unseen.into_iter().unzip();
         let training = experiment.defend_training(&defend, |_, class, defended| {
@@ -177,9 +170,9 @@ impl Auditor<'_> {
             .map(attack)
             .collect::<Result<Vec<_>, AuditError>>()?;
 
-        let listed = tallies.iter().zip(&unseen).filter(|(_, seen)| seen.class < sites);
+        let listed = tallies.iter().zip(&unseen).filter(|(tally, seen)| seen.class < sites && tally.real_cells > 0);
         let cost = score::cost(&listed.map(|(&tally, _)| tally).collect::<Vec<_>>());
-        let example = experiment.defend_example(&defend)?.wire;
+        let example = experiment.defend_example(&defend)?.into_iter().flat_map(|one| one.wire).collect();
         Ok(DefenseResult::new(name, description, cost, attacks, example))
     }
 }

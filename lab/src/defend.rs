@@ -1,15 +1,11 @@
-//! Puts one recorded visit under one defense.
+//! Puts recorded visits under one defense.
 
-use mockingbird_client::replay::{Model, Page, Replayed, Tally};
-use mockingbird_client::{
-    Bundle, Ending, FlockSecret, PlanError, PlanOptions, Profile, Schedule, Subject,
-};
-use mockingbird_schema::{Cell, Micros, Site, Trace};
+use mockingbird_client::{Bundle, Bursts, PlanError, PlanOptions, Profile, Schedule, Subject};
+use mockingbird_replay::{Hints, Model, Observed, Page, Replayed, Session, Tally};
+use mockingbird_schema::{Cell, Micros, Trace};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-
-use crate::even::EvenSchedules;
 
 /// What is done to a visit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,24 +16,33 @@ pub enum Defense {
     /// The paper's experiment, which no client could run: the walk starts from the visit itself,
     /// and each recorded burst is padded in place.
     Oracle,
-    /// The visit goes through the molders.
-    Molded(Shaping, Model, Ending),
+    /// The `paper` profile as deployed: the ends take turns, by a walk from a published reference.
+    Paper(Model),
+    /// The `flock` profile, from a stopped link.
+    Molded(Shaping, Model, Hints),
+    /// The `flock` profile within a browsing session, under causal replay with nothing announced.
+    Browsing(Shaping),
 }
 
 impl Defense {
-    /// Whether the wire follows a flock's pace.
+    /// Whether the wire follows a pace.
     pub(crate) fn is_paced(self) -> bool {
-        matches!(self, Self::Molded(Shaping::Profile(Profile::Flock) | Shaping::Even, ..))
+        matches!(self, Self::Molded(..) | Self::Browsing(_))
+    }
+
+    /// How many visits it defends together.
+    pub(crate) fn group(self) -> usize {
+        if matches!(self, Self::Browsing(_)) { Session::VISITS } else { 1 }
     }
 }
 
-/// Where a molded visit's schedule comes from.
+/// What gives the order of a surge's slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Shaping {
-    /// The bundle, as for a client.
-    Profile(Profile),
-    /// The flock's pace with evenly spread slots in place of walks, to see what the walk adds.
+    /// A walk, as for a client.
+    Walk,
+    /// An even spread, to see what the walk adds.
     Even,
 }
 
@@ -46,8 +51,10 @@ pub enum Shaping {
 pub struct Defended {
     /// Each frame, and whether it is real.
     pub wire: Vec<(Cell, bool)>,
-    /// The cost and the decisions.
-    pub outcome: Replayed,
+    /// The cost. The first visit of a session has the whole session's, and the others none.
+    pub tally: Tally,
+    /// The decisions.
+    pub observed: Observed,
 }
 
 impl Defended {
@@ -60,7 +67,7 @@ impl Defended {
             recorded_time: recorded.duration(),
             defended_time: last_real.map_or(Micros::ZERO, |(cell, _)| cell.time()),
         };
-        Self { wire, outcome: Replayed { tally, decisions: Vec::new() } }
+        Self { wire, tally, observed: Observed::default() }
     }
 }
 
@@ -75,24 +82,13 @@ pub struct Defender<'a> {
     bundle: &'a Bundle,
     defense: Defense,
     options: PlanOptions,
-    even: Option<EvenSchedules>,
 }
 
 impl<'a> Defender<'a> {
     /// The defense sets the profile, and `options` the rest of the walk.
-    pub fn new(
-        bundle: &'a Bundle,
-        defense: Defense,
-        options: PlanOptions,
-    ) -> Result<Self, PlanError> {
-        let profile = match defense {
-            Defense::None | Defense::Oracle => Profile::Paper,
-            Defense::Molded(Shaping::Profile(profile), ..) => profile,
-            Defense::Molded(Shaping::Even, ..) => Profile::Flock,
-        };
-        let even = matches!(defense, Defense::Molded(Shaping::Even, ..));
-        let even = even.then(|| EvenSchedules::like(bundle)).transpose()?;
-        Ok(Self { bundle, defense, options: PlanOptions { profile, ..options }, even })
+    pub fn new(bundle: &'a Bundle, defense: Defense, options: PlanOptions) -> Self {
+        let profile = if defense.is_paced() { Profile::Flock } else { Profile::Paper };
+        Self { bundle, defense, options: PlanOptions { profile, ..options } }
     }
 
     /// Checks that `visits` can be replayed: a pace means nothing to cells without times.
@@ -106,50 +102,70 @@ impl<'a> Defender<'a> {
         }
     }
 
-    /// Defends `visit` for the client that holds `secret`.
-    pub fn defend(
-        &self,
-        visit: &Visit,
-        secret: &FlockSecret,
-        rng: &mut StdRng,
-    ) -> Result<Defended, PlanError> {
-        match self.defense {
-            Defense::None => Ok(pad_in_place(&visit.trace, &[])),
+    /// Defends `visits`: as one session if the defense is [`Defense::Browsing`], and otherwise each
+    /// alone.
+    pub fn defend(&self, visits: &[&Visit], rng: &mut StdRng) -> Result<Vec<Defended>, PlanError> {
+        let Defense::Browsing(shaping) = self.defense else {
+            return visits.iter().map(|visit| self.defend_alone(visit, rng)).collect();
+        };
+        let session = Session::new(visits.iter().map(|visit| &visit.trace), rng);
+        let (wire, Replayed { mut tally, decisions }) =
+            self.mold(session.trace(), shaping, Model::Causal, Hints::None, rng)?;
+        let parts = session.sightings(&wire, &decisions).into_iter().map(|sighting| {
+            let frames = &wire[sighting.frames];
+            let origin = frames.first().map_or(Micros::ZERO, |(cell, _)| cell.time());
+            let from_origin =
+                |&(cell, real): &(Cell, bool)| (Cell::new(cell.time().since(origin), cell.direction()), real);
+            let wire = frames.iter().map(from_origin).collect();
+            Defended { wire, tally: std::mem::take(&mut tally), observed: sighting.observed }
+        });
+        Ok(parts.collect())
+    }
+
+    fn defend_alone(&self, visit: &Visit, rng: &mut StdRng) -> Result<Defended, PlanError> {
+        let trace = &visit.trace;
+        Ok(match self.defense {
+            Defense::None | Defense::Browsing(_) => pad_in_place(trace, &[]),
             Defense::Oracle => {
-                let bursts = visit.trace.bursts();
-                let schedule = self.plan(Subject::Trace(&bursts, visit.site.as_ref()), rng)?;
-                Ok(pad_in_place(&visit.trace, schedule.bursts()))
+                let schedule = self.plan(Subject::Trace(&trace.bursts(), visit.site.as_ref()), rng)?;
+                pad_in_place(trace, schedule.bursts())
             }
-            Defense::Molded(_, model, ending) => {
-                let site = self.site_for(visit, rng)?;
-                let mut schedule = self.plan(Subject::Site(&site, secret), rng)?;
-                if let Some(even) = &self.even {
-                    schedule = even.in_place_of(schedule, rng);
-                }
+            Defense::Paper(model) => {
+                // The paper does not say what an unlisted site starts from. Any reference will do.
+                let references = self.bundle.references();
+                let listed = visit.site.as_ref().filter(|site| references.class_of(site).is_some());
+                let site = listed.or_else(|| Some(&references.listings.choose(rng)?.site));
+                let schedule = self.plan(site.map_or(Subject::Unnamed, Subject::Site), rng)?;
                 let mut wire = Vec::new();
-                let outcome =
-                    Page::new(&visit.trace)
-                        .replay(schedule, model, ending, |cell, real| wire.push((cell, real)));
-                Ok(Defended { wire, outcome })
+                Page::new(trace).replay_in_turns(schedule.bursts(), model, |cell, real| wire.push((cell, real)));
+                Defended::of(trace, wire)
             }
+            Defense::Molded(shaping, model, hints) => {
+                let (wire, Replayed { tally, decisions }) = self.mold(trace, shaping, model, hints, rng)?;
+                Defended { wire, tally, observed: Observed::of_visit(&decisions) }
+            }
+        })
+    }
+
+    fn mold(
+        &self,
+        trace: &Trace,
+        shaping: Shaping,
+        model: Model,
+        hints: Hints,
+        rng: &mut StdRng,
+    ) -> Result<(Vec<(Cell, bool)>, Replayed), PlanError> {
+        let mut schedule = self.plan(Subject::Unnamed, rng)?;
+        if shaping == Shaping::Even {
+            schedule = Schedule::new(schedule.pace().cloned(), Bursts::default, 0);
         }
+        let mut wire = Vec::new();
+        let replayed = Page::new(trace).replay(schedule, model, hints, |cell, real| wire.push((cell, real)));
+        Ok((wire, replayed.map_err(|_| PlanError::NoPace)?))
     }
 
     fn plan(&self, subject: Subject<'_>, rng: &mut StdRng) -> Result<Schedule, PlanError> {
         self.bundle.plan(subject, self.options, self.bundle.manifest().validity.valid_after, rng)
-    }
-
-    fn site_for(&self, visit: &Visit, rng: &mut StdRng) -> Result<Site, PlanError> {
-        let site = match &visit.site {
-            Some(site) => site.clone(),
-            None => format!("{}.open-world.invalid", visit.number).parse()?,
-        };
-        let references = self.bundle.references();
-        if self.options.profile == Profile::Flock || references.class_of(&site).is_some() {
-            return Ok(site);
-        }
-        // The paper does not say what an unlisted site starts from. Any reference will do.
-        Ok(references.listings.choose(rng).ok_or(PlanError::NotListed)?.site.clone())
     }
 }
 

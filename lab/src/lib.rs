@@ -7,7 +7,6 @@
 mod attack;
 mod audit;
 mod defend;
-mod even;
 mod experiment;
 mod rivals;
 mod split;

@@ -7,8 +7,8 @@ mod variant;
 
 use std::collections::BTreeMap;
 
-use mockingbird_client::replay::Tally;
-use mockingbird_client::{Bundle, FlockSecret, LoadError, PlanError};
+use mockingbird_replay::Tally;
+use mockingbird_client::{Bundle, LoadError, PlanError};
 use mockingbird_models::{DetectorError, TrainError};
 use mockingbird_schema::{Cost, Trace};
 use mockingbird_traces::Visit;
@@ -144,16 +144,14 @@ pub fn trial(
 
     let (seed, sites) = (options.seed, split.sites.len());
     let bundle = &variant::for_spec(bundle, spec, &split.defenders_own())?;
-    let contender = Contender::new(bundle, spec, split, seed)?;
+    let contender = Contender::new(bundle, spec, split, seed);
     let repeats = if spec.is_random() { options.repeats.max(1) } else { 1 };
-    let experiment = Experiment { bundle, split, repeats, seed };
-    let defend = |visit: &Visit, secret: &FlockSecret, rng: &mut StdRng| {
-        contender.defend(visit, secret, rng)
-    };
+    let experiment = Experiment { bundle, split, repeats, group: spec.group(), seed };
+    let defend = |visits: &[&Visit], rng: &mut StdRng| contender.defend(visits, rng);
     let keep = |visit: &Visit, class: usize, defended: Defended| Kept {
         observation: (!attackers.is_empty()).then(|| Observation::of(&defended, class)),
         exported: options.export.then(|| exported(visit, &defended)),
-        tally: (class < sites).then_some(defended.outcome.tally),
+        tally: (class < sites).then_some(defended.tally),
     };
     let unseen = experiment.defend_unseen(&defend, keep)?;
     let cost_only = attackers.is_empty() && !options.export;

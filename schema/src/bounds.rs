@@ -1,16 +1,11 @@
 //! What a client refuses even from a threshold of its authorities.
 //!
-//! These bounds keep a bundle from making the client loop, flood its link, or single a site out.
+//! These bounds keep a bundle from making the client loop, flood its link, or stop at telling moments.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::{Bursts, DETECTOR_BURSTS, Manifest, References, Validity, WalkRules};
 
-/// The fewest sites in a flock, unless it is the only one.
-pub const SMALLEST_FLOCK: usize = 25;
-/// The most flocks in a bundle. An observer learns the flock, so this caps that leak at 3 bits.
-pub const MOST_FLOCKS: usize = 8;
 /// The longest that a bundle may be valid, and so that a mirror can freeze a client.
 pub const LONGEST_VALIDITY: Duration = Duration::from_hours(90 * 24);
 /// A trace with fewer cells is a failed load (the paper's section 5.1), and no reference.
@@ -20,15 +15,14 @@ pub(crate) fn check(manifest: &Manifest, references: &References) -> Result<(), 
     let Validity { valid_after, fresh_until, valid_until } = manifest.validity;
     ensure(valid_after <= fresh_until && fresh_until <= valid_until, "its times are out of order")?;
     ensure(valid_until.since(valid_after) <= LONGEST_VALIDITY, "it is valid for over 90 days")?;
-    let collected = manifest.collected;
     ensure(
-        collected.oldest <= collected.newest && collected.newest <= valid_after,
+        manifest.collected.is_none_or(|when| when.oldest <= when.newest && when.newest <= valid_after),
         "its references claim to be newer than itself",
     )?;
     check_walk(&manifest.walk)?;
     check_references(references)?;
     let sites = references.listings.len();
-    check_flocks(manifest, sites)?;
+    check_paces(manifest)?;
     let answers = &manifest.known_answers;
     ensure(
         (1..=16).contains(&answers.len()) && answers.iter().all(|a| (a.class as usize) < sites),
@@ -68,25 +62,13 @@ fn check_references(references: &References) -> Result<(), &'static str> {
     ensure(all.all(sound), "a reference is too short or too long, or has an empty or huge burst")
 }
 
-fn check_flocks(manifest: &Manifest, sites: usize) -> Result<(), &'static str> {
-    let flocks = &manifest.flocks;
-    ensure((1..=MOST_FLOCKS).contains(&flocks.len()), "it does not have 1 to 8 flocks")?;
-    let ids: BTreeSet<_> = flocks.iter().map(|flock| flock.id).collect();
-    ensure(ids.len() == flocks.len(), "two flocks have one id")?;
-    ensure(ids.contains(&manifest.common_flock), "the common flock is none of its flocks")?;
-    ensure(
-        flocks.len() == 1 || flocks.iter().all(|flock| flock.members.len() >= SMALLEST_FLOCK),
-        "a flock has fewer than 25 sites",
-    )?;
-    let mut members: Vec<_> = flocks.iter().flat_map(|flock| &flock.members).copied().collect();
-    members.sort_unstable();
-    ensure(members.into_iter().eq(0..sites as u32), "a site is not in exactly one flock")?;
-    // Otherwise a refusal to plan would tell one flock's visits from another's.
-    let paced = flocks.iter().filter(|flock| flock.pace.is_some()).count();
-    ensure(paced == 0 || paced == flocks.len(), "only some flocks have a pace")?;
-    flocks.iter().flat_map(|flock| &flock.pace).try_for_each(|pace| pace.check())
+fn check_paces(manifest: &Manifest) -> Result<(), &'static str> {
+    let paces = &manifest.paces;
+    ensure(paces.is_sorted_by(|a, b| a.level < b.level), "its levels are repeated or unsorted")?;
+    ensure(paces.is_empty() || manifest.offer(None).is_some(), "its default level has no pace")?;
+    paces.iter().try_for_each(|offer| offer.pace.check())
 }
 
-pub(crate) fn ensure(holds: bool, cause: &'static str) -> Result<(), &'static str> {
+fn ensure(holds: bool, cause: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(cause) }
 }

@@ -7,7 +7,8 @@ use crate::{BundleError, Digest, Grant, Manifest, References, SecretKey, Signer,
 
 /// How every bundle starts.
 pub const MAGIC: [u8; 8] = *b"MOCKBIRD";
-const VERSION: u16 = 1;
+/// The format that is written. Every earlier one is still read.
+const VERSION: u16 = 2;
 
 /// The most bytes that a bundle may have: room for about 5,000 sites.
 pub const LARGEST_BUNDLE: usize = 16 << 20;
@@ -33,8 +34,9 @@ impl Draft {
         let manifest = codec::encode(&(sections, &self.manifest))
             .map_err(|cause| BundleError::Malformed("manifest", cause))?;
         let envelope = Envelope {
+            version: VERSION,
             manifest: &manifest,
-            endorsements: vec![signer.endorse(&manifest)],
+            endorsements: vec![signer.endorse(VERSION, &manifest)],
             sections: &[&references[..], &self.detector].concat(),
         };
         Ok(envelope.to_bytes())
@@ -55,7 +57,7 @@ impl Draft {
 pub fn cosign(bundle: &[u8], signer: &Signer) -> Result<Vec<u8>, BundleError> {
     let mut envelope = Envelope::parse(bundle)?;
     envelope.endorsements.retain(|other| other.certificate.identity != signer.certificate.identity);
-    envelope.endorsements.push(signer.endorse(envelope.manifest));
+    envelope.endorsements.push(signer.endorse(envelope.version, envelope.manifest));
     envelope.endorsements.sort_by_key(|endorsement| endorsement.certificate.identity);
     match envelope.endorsements.len() {
         ..=MOST_SIGNATURES => Ok(envelope.to_bytes()),
@@ -78,6 +80,7 @@ impl Section {
 
 /// A bundle cut into its parts, none of them checked.
 pub(crate) struct Envelope<'a> {
+    pub(crate) version: u16,
     pub(crate) manifest: &'a [u8],
     pub(crate) endorsements: Vec<Endorsement>,
     pub(crate) sections: &'a [u8],
@@ -93,7 +96,7 @@ impl<'a> Envelope<'a> {
             return Err(BundleError::NotABundle);
         }
         let version = u16::from_le_bytes(take(&mut bytes).ok_or(Truncated)?);
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(BundleError::Version(version));
         }
         let length = u32::from_le_bytes(take(&mut bytes).ok_or(Truncated)?);
@@ -104,14 +107,14 @@ impl<'a> Envelope<'a> {
         }
         let endorsements = (0..count).map(|_| Endorsement::read(&mut bytes).ok_or(Truncated));
         let endorsements = endorsements.collect::<Result<_, _>>()?;
-        Ok(Self { manifest, endorsements, sections: bytes })
+        Ok(Self { version, manifest, endorsements, sections: bytes })
     }
 
     fn to_bytes(&self) -> Vec<u8> {
         let length = (self.manifest.len() as u32).to_le_bytes();
         let count = [self.endorsements.len() as u8];
         let mut bytes =
-            [&MAGIC[..], &VERSION.to_le_bytes(), &length, self.manifest, &count].concat();
+            [&MAGIC[..], &self.version.to_le_bytes(), &length, self.manifest, &count].concat();
         self.endorsements.iter().for_each(|endorsement| endorsement.write(&mut bytes));
         bytes.extend(self.sections);
         bytes

@@ -1,6 +1,6 @@
 //! Why a bundle is refused.
 
-use crate::{Epoch, FlockId, KeyError, LARGEST_BUNDLE, PublicKey, UnixTime, Validity};
+use crate::{Epoch, KeyError, LARGEST_BUNDLE, PublicKey, UnixTime, Validity};
 
 /// Why a bundle is refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -13,7 +13,7 @@ pub enum BundleError {
     #[error("this is not a Mockingbird bundle")]
     NotABundle,
     /// It is in a format that this release does not know.
-    #[error("the bundle has format version {0}, and this release reads version 1")]
+    #[error("the bundle has format version {0}, and this release reads versions 1 and 2")]
     Version(u16),
     /// It ends early.
     #[error("the bundle is cut short")]
@@ -71,9 +71,6 @@ pub enum BundleError {
     /// It differs from the accepted bundle of the same epoch.
     #[error("the authorities have signed two different bundles for epoch {0}")]
     Equivocation(Epoch),
-    /// It moves sites between flocks, which would let an observer intersect them.
-    #[error("the bundle reshuffles the members of flock {0}")]
-    Reshuffled(FlockId),
     /// A section is not the one that the manifest names.
     #[error("the bundle's {0} section is damaged or belongs to another bundle")]
     Section(&'static str),

@@ -1,15 +1,10 @@
 //! What a client remembers from one bundle to the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    BundleError, Certificate, Digest, Epoch, FlockId, PublicKey, References, Signed, Site,
-};
-
-/// Sites that are no longer listed are remembered up to this many sites in all.
-const MOST_SITES: usize = 20_000;
+use crate::{BundleError, Certificate, Digest, Epoch, PublicKey, Signed};
 
 /// The revocations that a client has seen, and the last bundle that it accepted.
 ///
@@ -29,8 +24,6 @@ struct Last {
     manifest: Digest,
     /// The serial of the key that each authority signed with.
     signers: BTreeMap<PublicKey, u32>,
-    /// With the sites that have left, or one epoch away would let a site change its flock.
-    flocks: Vec<(FlockId, Vec<Site>)>,
 }
 
 impl History {
@@ -58,7 +51,7 @@ impl History {
             revoked(identity, grant.serial).then_some(BundleError::Revoked(*identity, grant.serial))
         })?;
 
-        // A stolen key can sign any epoch and any flocks. Once it is revoked, the bundle that
+        // A stolen key can sign any epoch. Once it is revoked, the bundle that
         // needed it binds no longer, which is how a client recovers.
         history.last.take_if(|last| {
             let standing = last.signers.iter().filter(|&(identity, &serial)| {
@@ -79,39 +72,12 @@ impl History {
         }
     }
 
-    /// Checks that flocks keep their members or merge whole, and records the bundle.
-    pub(crate) fn advance(
-        mut self,
-        signed: &Signed<'_>,
-        references: &References,
-    ) -> Result<Self, BundleError> {
-        let site = |&class: &u32| references.listings[class as usize].site.clone();
-        let mut flocks: BTreeMap<FlockId, Vec<Site>> = (signed.manifest.flocks.iter())
-            .map(|flock| (flock.id, flock.members.iter().map(site).collect()))
-            .collect();
-        let flock_of: BTreeMap<_, _> = flocks
-            .iter()
-            .flat_map(|(&id, sites)| sites.iter().map(move |site| (site.clone(), id)))
-            .collect();
-        let mut room = MOST_SITES.saturating_sub(flock_of.len());
-        for (id, mut sites) in self.last.take().into_iter().flat_map(|last| last.flocks) {
-            let mut homes: BTreeSet<_> =
-                sites.iter().filter_map(|site| flock_of.get(site).copied()).collect();
-            homes.extend(flocks.contains_key(&id).then_some(id));
-            if homes.len() > 1 {
-                return Err(BundleError::Reshuffled(id));
-            }
-            sites.retain(|site| !flock_of.contains_key(site));
-            sites.truncate(room);
-            room -= sites.len();
-            if !sites.is_empty() {
-                flocks.entry(homes.pop_first().unwrap_or(id)).or_default().extend(sites);
-            }
-        }
+    /// Records the bundle.
+    pub(crate) fn advance(mut self, signed: &Signed<'_>) -> Self {
         let signers = signed.certificates.iter().map(|c| (c.identity, c.grant.serial)).collect();
         let (epoch, manifest) = (signed.manifest.epoch, signed.manifest_digest);
-        self.last = Some(Last { epoch, manifest, signers, flocks: flocks.into_iter().collect() });
-        Ok(self)
+        self.last = Some(Last { epoch, manifest, signers });
+        self
     }
 }
 

@@ -9,7 +9,7 @@ use crate::UnixTime;
 
 // Each kind of signed message has its own prefix, so that no signature serves for another kind.
 const CERTIFICATE_PREFIX: &[u8] = b"mockingbird certificate v1\0";
-const MANIFEST_PREFIX: &[u8] = b"mockingbird manifest v1\0";
+
 
 /// An Ed25519 public key. Displays as hex.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -139,8 +139,8 @@ pub struct Signer {
 }
 
 impl Signer {
-    pub(crate) fn endorse(&self, manifest: &[u8]) -> Endorsement {
-        let signature = self.key.0.sign(&Endorsement::message(&self.certificate, manifest));
+    pub(crate) fn endorse(&self, version: u16, manifest: &[u8]) -> Endorsement {
+        let signature = self.key.0.sign(&Endorsement::message(&self.certificate, version, manifest));
         Endorsement { certificate: self.certificate, signature: signature.to_bytes() }
     }
 }
@@ -153,15 +153,17 @@ pub(crate) struct Endorsement {
 }
 
 impl Endorsement {
-    pub(crate) fn verify(&self, manifest: &[u8]) -> Result<(), KeyError> {
+    pub(crate) fn verify(&self, version: u16, manifest: &[u8]) -> Result<(), KeyError> {
         self.certificate.verify()?;
-        let message = Self::message(&self.certificate, manifest);
+        let message = Self::message(&self.certificate, version, manifest);
         self.certificate.grant.signing_key.verify(&message, &self.signature)
     }
 
-    /// The signature covers the grant too, so that nobody can move it under another certificate.
-    fn message(certificate: &Certificate, manifest: &[u8]) -> Vec<u8> {
-        [MANIFEST_PREFIX, &certificate.grant.to_bytes(certificate.identity), manifest].concat()
+    /// The signature covers the grant and the version too, so that nobody can move it under another
+    /// certificate, or have the manifest read in another format.
+    fn message(certificate: &Certificate, version: u16, manifest: &[u8]) -> Vec<u8> {
+        let prefix = format!("mockingbird manifest v{version}\0");
+        [prefix.as_bytes(), &certificate.grant.to_bytes(certificate.identity), manifest].concat()
     }
 
     pub(crate) fn write(&self, out: &mut Vec<u8>) {

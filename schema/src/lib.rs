@@ -21,10 +21,10 @@ pub mod delta;
 mod digest;
 mod envelope;
 mod error;
+mod format_1;
 mod history;
 mod keys;
 mod manifest;
-mod pace;
 mod references;
 mod site;
 mod time;
@@ -32,20 +32,19 @@ mod trace;
 mod trust;
 mod verify;
 
-pub use bounds::{FEWEST_CELLS, LONGEST_VALIDITY, MOST_FLOCKS, SMALLEST_FLOCK};
+pub use bounds::{FEWEST_CELLS, LONGEST_VALIDITY};
 pub use digest::Digest;
 pub use envelope::{Draft, LARGEST_BUNDLE, MAGIC, cosign};
 pub use error::BundleError;
 pub use history::History;
 pub use keys::{Certificate, Grant, KeyError, PublicKey, SecretKey, Signer};
 pub use manifest::{
-    Collected, Cost, Epoch, Estimate, Flock, FlockId, KnownAnswer, Level, Manifest, Outcome,
-    Validity, WalkRules,
+    Collected, Cost, Epoch, Estimate, KnownAnswer, Level, Manifest, Offer, Validity, WalkRules,
 };
-pub use pace::Pace;
+pub use mockingbird_molder::{Bursts, Direction, Micros, Pace};
 pub use references::{DETECTOR_BURSTS, Listing, References};
 pub use site::{Site, SiteError};
-pub use time::{Micros, UnixTime};
-pub use trace::{Bursts, Cell, Direction, Trace};
+pub use time::UnixTime;
+pub use trace::{Cell, Trace};
 pub use trust::{Trust, TrustError};
 pub use verify::{Latest, Signed, Timely, Verified};

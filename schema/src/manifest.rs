@@ -15,20 +15,34 @@ pub struct Manifest {
     pub epoch: Epoch,
     /// When the bundle may be used.
     pub validity: Validity,
-    /// When the references were recorded.
-    pub collected: Collected,
+    /// When the references were recorded, if that is known.
+    pub collected: Option<Collected>,
     /// The walk's parameters.
     pub walk: WalkRules,
-    /// The trade between cost and exposure that the paces were fitted for.
+    /// The level of a client that chooses none.
     pub level: Level,
-    /// What the directory measured, unless its traces have no timing.
-    pub estimate: Option<Estimate>,
-    /// The flock for traffic with no site named.
-    pub common_flock: FlockId,
-    /// Every listed site is in exactly one of these.
-    pub flocks: Vec<Flock>,
+    /// A pace for each level, in order of level. Empty if the directory's traces have no timing.
+    pub paces: Vec<Offer>,
     /// Outputs that a client's runtime must reproduce.
     pub known_answers: Vec<KnownAnswer>,
+}
+
+impl Manifest {
+    /// What it offers for `level`, or for its default level.
+    pub fn offer(&self, level: Option<Level>) -> Option<&Offer> {
+        self.paces.iter().find(|offer| offer.level == level.unwrap_or(self.level))
+    }
+}
+
+/// One level's pace, which serves every site.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// What it was fitted for.
+    pub level: Level,
+    /// The pace.
+    pub pace: Pace,
+    /// What the directory measured. A pace that stands in for one of format 1 has none.
+    pub estimate: Option<Estimate>,
 }
 
 /// A bundle's serial number.
@@ -118,17 +132,24 @@ impl Default for WalkRules {
     }
 }
 
-/// The operator's trade between cost and exposure.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// A trade between exposure, extra cells and extra time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// Fewer extra cells, more exposure.
+    /// Fewer extra cells, for more waiting and more exposure.
     Light,
     /// The default.
     #[default]
     Balanced,
-    /// More extra cells, less exposure.
+    /// Less exposure, for more extra cells.
     Strong,
+    /// Less waiting, for many more extra cells.
+    Fast,
+}
+
+impl Level {
+    /// Every level, in order.
+    pub const ALL: [Self; 4] = [Self::Light, Self::Balanced, Self::Strong, Self::Fast];
 }
 
 impl fmt::Display for Level {
@@ -137,6 +158,7 @@ impl fmt::Display for Level {
             Self::Light => "light",
             Self::Balanced => "balanced",
             Self::Strong => "strong",
+            Self::Fast => "fast",
         })
     }
 }
@@ -145,32 +167,24 @@ impl FromStr for Level {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let mut levels = [Self::Light, Self::Balanced, Self::Strong].into_iter();
-        levels.find(|level| level.to_string() == name).ok_or("expected light, balanced or strong")
+        let named = Self::ALL.into_iter().find(|level| level.to_string() == name);
+        named.ok_or("expected light, balanced, strong or fast")
     }
 }
 
-/// Cost and exposure, measured by replay on visits that were kept out of the fitting.
+/// Cost and exposure under causal replay with nothing announced, on visits that were kept out of
+/// the fitting.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     /// How many visits were kept out.
     pub visits: u32,
-    /// Recorded replay with the end signal: the figure that papers report.
-    pub recorded: Outcome,
-    /// Causal replay with the idle rule: the least flattering figure.
-    pub causal_idle: Outcome,
-}
-
-/// Cost and exposure under one replay model.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
-    /// The share of visits whose site an observer names from the flock and the decisions.
+    /// The share of them whose site an observer names from the decisions.
     pub site_named: f32,
     /// What the defense costs.
     pub cost: Cost,
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "site named {:.1}%, {}", 100.0 * self.site_named, self.cost)
     }
@@ -190,27 +204,6 @@ impl fmt::Display for Cost {
         let [cells, time] = [self.extra_cells, self.extra_time].map(|share| 100.0 * share);
         write!(f, "extra cells {cells:.0}%, extra time {time:.0}%")
     }
-}
-
-/// A flock's permanent name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct FlockId(pub u32);
-
-impl fmt::Display for FlockId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// Sites that share their references and their pace, and so look the same on the wire.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Flock {
-    /// Stays the same from bundle to bundle.
-    pub id: FlockId,
-    /// Indexes into [`References::listings`](crate::References::listings), ascending.
-    pub members: Vec<u32>,
-    /// Absent if the directory's traces have no timing.
-    pub pace: Option<Pace>,
 }
 
 /// What the detector says of a site's first reference.

@@ -1,79 +1,10 @@
-//! Time on a link and time on the calendar.
+//! Time on the calendar.
 
 use std::fmt;
-use std::ops::{Add, AddAssign};
+use std::ops::Add;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-
-/// Microseconds: a span, or a moment counted from an origin of the caller's choice.
-///
-/// One word wide, because replay does arithmetic on hundreds of millions of them.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct Micros(pub u64);
-
-impl Micros {
-    /// No time, or the origin.
-    pub const ZERO: Self = Self(0);
-    /// Later than any real moment.
-    pub const NEVER: Self = Self(u64::MAX);
-
-    /// Whole milliseconds.
-    pub const fn from_millis(millis: u64) -> Self {
-        Self(millis.saturating_mul(1_000))
-    }
-
-    /// Whole seconds.
-    pub const fn from_secs(seconds: u64) -> Self {
-        Self(seconds.saturating_mul(1_000_000))
-    }
-
-    /// Seconds, to the nearest microsecond. Negative values give zero.
-    pub fn from_secs_f64(seconds: f64) -> Self {
-        Self((seconds * 1e6 + 0.5) as u64)
-    }
-
-    /// The span in seconds.
-    pub fn as_secs_f64(self) -> f64 {
-        self.0 as f64 / 1e6
-    }
-
-    /// The time since `earlier`, or zero if that is in fact later.
-    #[inline]
-    pub const fn since(self, earlier: Self) -> Self {
-        Self(self.0.saturating_sub(earlier.0))
-    }
-}
-
-impl Add for Micros {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, span: Self) -> Self {
-        Self(self.0.saturating_add(span.0))
-    }
-}
-
-impl AddAssign for Micros {
-    #[inline]
-    fn add_assign(&mut self, span: Self) {
-        *self = *self + span;
-    }
-}
-
-impl From<Duration> for Micros {
-    fn from(span: Duration) -> Self {
-        Self(u64::try_from(span.as_micros()).unwrap_or(u64::MAX))
-    }
-}
-
-impl From<Micros> for Duration {
-    fn from(span: Micros) -> Self {
-        Self::from_micros(span.0)
-    }
-}
 
 /// Whole seconds since 1970-01-01T00:00:00Z. Displays as RFC 3339.
 #[derive(

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::envelope::{Envelope, Section};
+use crate::format_1::FirstManifest;
 use crate::{
     BundleError, Certificate, Digest, History, Manifest, References, Trust, UnixTime, bounds, codec,
 };
@@ -34,7 +35,7 @@ impl<'a> Signed<'a> {
         for endorsement in &envelope.endorsements {
             let Certificate { identity, grant, .. } = endorsement.certificate;
             endorsement
-                .verify(envelope.manifest)
+                .verify(envelope.version, envelope.manifest)
                 .map_err(|cause| BundleError::Signature(identity, cause))?;
             if !identities.insert(identity) {
                 return Err(BundleError::SignedTwice(identity));
@@ -51,8 +52,12 @@ impl<'a> Signed<'a> {
             return Err(BundleError::Untrusted { signed, threshold });
         }
 
-        let (named, manifest): (_, Manifest) = codec::decode(envelope.manifest)
-            .map_err(|cause| BundleError::Malformed("manifest", cause))?;
+        let decoded = match envelope.version {
+            1 => codec::decode(envelope.manifest)
+                .map(|(named, first): (_, FirstManifest)| (named, Manifest::from(first))),
+            _ => codec::decode(envelope.manifest),
+        };
+        let (named, manifest) = decoded.map_err(|cause| BundleError::Malformed("manifest", cause))?;
         let valid_until = manifest.validity.valid_until;
         let manifest_digest = Digest::of(envelope.manifest);
         let (endorsements, sections) = (envelope.endorsements.len(), envelope.sections);
@@ -137,7 +142,7 @@ impl Latest<'_> {
         let references = codec::decode(references)
             .map_err(|cause| BundleError::Malformed("references", cause))?;
         bounds::check(&self.signed.manifest, &references).map_err(BundleError::OutOfBounds)?;
-        let history = self.history.advance(&self.signed, &references)?;
+        let history = self.history.advance(&self.signed);
         let Signed { manifest, certificates, endorsements, trust, .. } = self.signed;
         let canonical = certificates.len() == endorsements
             && endorsements == trust.authorities().len()

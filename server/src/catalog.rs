@@ -5,7 +5,7 @@ use std::io;
 
 use bytes::Bytes;
 use mockingbird_client::Bundle;
-use mockingbird_schema::{Bursts, Digest, Epoch, FlockId, Pace, Site, WalkRules, delta};
+use mockingbird_schema::{Bursts, Digest, Epoch, Level, Pace, Site, WalkRules, delta};
 use serde::Serialize;
 
 use crate::status::Status;
@@ -45,14 +45,11 @@ pub(crate) fn files(bundle: &Bundle, earlier: Vec<Vec<u8>>) -> io::Result<Vec<Fi
     Ok(files)
 }
 
-/// A bundle's references and flocks, for people and their scripts.
+/// A bundle's references and paces, for people and their scripts.
 #[derive(Debug, Serialize)]
 pub struct Contents<'a> {
     epoch: Epoch,
-    flocks: Vec<Vec<&'a Site>>,
-    flock_ids: Vec<FlockId>,
-    common_flock: FlockId,
-    paces: Vec<Option<&'a Pace>>,
+    paces: BTreeMap<Level, &'a Pace>,
     walk: WalkRules,
     /// The detector's classes, in order.
     classes: Vec<&'a Site>,
@@ -65,14 +62,10 @@ impl<'a> Contents<'a> {
     /// The contents of `bundle`.
     pub fn of(bundle: &'a Bundle) -> Self {
         let (manifest, references) = (bundle.manifest(), bundle.references());
-        let (flocks, listings) = (manifest.flocks.iter(), references.listings.iter());
-        let site = |&class: &u32| &references.listings[class as usize].site;
+        let listings = references.listings.iter();
         Self {
             epoch: manifest.epoch,
-            flocks: flocks.clone().map(|flock| flock.members.iter().map(site).collect()).collect(),
-            flock_ids: flocks.clone().map(|flock| flock.id).collect(),
-            common_flock: manifest.common_flock,
-            paces: flocks.map(|flock| flock.pace.as_ref()).collect(),
+            paces: manifest.paces.iter().map(|offer| (offer.level, &offer.pace)).collect(),
             walk: manifest.walk,
             classes: listings.clone().map(|listing| &listing.site).collect(),
             references: listings.map(|listing| (&listing.site, &listing.references[..])).collect(),

@@ -2,14 +2,15 @@
 
 mod detector;
 mod fit;
-mod flocks;
 mod ledger;
 mod select;
 
-use mockingbird_client::{Bundle, LoadError, PlanError};
+use mockingbird_client::{Bundle, LoadError, PlanError, PlanOptions, Profile, Subject, Unpaced};
 use mockingbird_models::{DetectorError, TrainError};
-use mockingbird_schema::{Draft, Flock, Manifest, References, UnixTime, Validity, WalkRules};
+use mockingbird_schema::{Bursts, Draft, Level, Manifest, References, UnixTime, Validity, WalkRules};
 use mockingbird_traces::Visit;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 
 pub use self::ledger::Ledger;
 pub(crate) use self::select::FEWEST_VISITS;
@@ -65,13 +66,13 @@ pub enum ComposeError {
     Plan(#[from] PlanError),
     /// The fitting made something that a client would refuse.
     #[error("no pace could be fitted: {0}")]
-    Pace(&'static str),
+    Pace(#[from] Unpaced),
 }
 
 /// Makes the bundle that follows `previous`, and records it in `ledger`.
 ///
 /// The references are always the newest. The detector and the paces are carried over until the
-/// sites, the level or a quarter of the visits have changed, which keeps deltas small.
+/// sites or a quarter of the visits have changed, which keeps deltas small.
 pub fn compose(
     visits: &[Visit],
     config: &Config,
@@ -86,9 +87,6 @@ pub fn compose(
     }
     let epoch = ledger.next_epoch().ok_or(ComposeError::LastEpoch)?;
     let collected = ledger.date(&chosen, now);
-    let sizes: Vec<_> = chosen.sites.iter().map(|site| (site.site, fit::size_of(site))).collect();
-    let (members, common_flock) = ledger.roster.update(&sizes);
-    let flocks = members.into_iter().map(|(id, members)| Flock { id, members, pace: None });
 
     let mut draft = Draft {
         manifest: Manifest {
@@ -99,12 +97,10 @@ pub fn compose(
                 fresh_until: now + config.period.min(config.validity / 2),
                 valid_until: now + config.validity,
             },
-            collected,
+            collected: Some(collected),
             walk: WalkRules::default(),
             level: config.level,
-            estimate: None,
-            common_flock,
-            flocks: flocks.collect(),
+            paces: Vec::new(),
             known_answers: Vec::new(),
         },
         references: chosen.references(),
@@ -122,8 +118,7 @@ pub fn compose(
     if let Some(previous) = reusable {
         draft.detector = previous.detector().to_vec();
         draft.references.maxima = previous.references().maxima.clone();
-        draft.manifest.flocks = previous.manifest().flocks.clone();
-        draft.manifest.estimate = previous.manifest().estimate;
+        draft.manifest.paces = previous.manifest().paces.clone();
     } else {
         (draft.detector, draft.references.maxima) = detector::train(&chosen.sites, progress)?;
         ledger.record_training(&draft.detector);
@@ -131,40 +126,42 @@ pub fn compose(
     draft.manifest.known_answers = detector::known_answers(&draft)?;
     if reusable.is_none() && chosen.timed {
         let (bytes, trust) = draft.sign_for_trial().map_err(LoadError::from)?;
-        let (paces, estimate) =
-            fit::fit(&Bundle::load(&bytes, &trust, now)?, &chosen.sites, progress)?;
-        draft
-            .manifest
-            .flocks
-            .iter_mut()
-            .zip(paces)
-            .for_each(|(flock, pace)| flock.pace = Some(pace));
-        draft.manifest.estimate = Some(estimate);
+        let walks = walks(&Bundle::load(&bytes, &trust, now)?, now)?;
+        let traces = chosen.sites.iter().map(|site| site.visits.iter().map(|visit| &visit.trace));
+        let traces: Vec<_> = traces.map(Iterator::collect).collect();
+        draft.manifest.paces = fit::fit(&traces, walks, progress)?;
     }
     Ok(Composed { draft, selection: chosen.selection, retrained: reusable.is_none() })
+}
+
+/// Walks from a spread of sites, as a client's surges draw them.
+fn walks(bundle: &Bundle, now: UnixTime) -> Result<Vec<Bursts>, PlanError> {
+    const WALKS: usize = 128;
+    let (listings, mut rng) = (&bundle.references().listings, StdRng::seed_from_u64(0));
+    let options = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
+    let walk = |at: usize| {
+        let subject = Subject::Site(&listings[at * listings.len() / WALKS].site);
+        Ok(bundle.plan(subject, options, now, &mut rng)?.bursts().clone())
+    };
+    (0..WALKS).map(walk).collect()
 }
 
 fn is_alike(previous: &Bundle, draft: &Draft, timed: bool) -> bool {
     let sites = |references: &References| {
         references.listings.iter().map(|l| l.site.clone()).collect::<Vec<_>>()
     };
-    let flocks = |manifest: &Manifest| {
-        manifest.flocks.iter().map(|f| (f.id, f.members.clone())).collect::<Vec<_>>()
-    };
-    let manifest = previous.manifest();
+    let levels = if timed { Level::ALL.len() } else { 0 };
     sites(previous.references()) == sites(&draft.references)
-        && flocks(manifest) == flocks(&draft.manifest)
-        && (manifest.level, manifest.estimate.is_some()) == (draft.manifest.level, timed)
+        && previous.manifest().paces.len() == levels
 }
 
 /// What a half-copied or wrong folder would do to every client, and so is left to a person.
 fn drastic_change(previous: &Bundle, draft: &Draft, timed: bool) -> Option<&'static str> {
-    let manifest = previous.manifest();
-    if manifest.estimate.is_some() && !timed {
+    if !previous.manifest().paces.is_empty() && !timed {
         return Some("they have no timing, so default clients could no longer plan");
     }
-    let merges = draft.manifest.flocks.len() < manifest.flocks.len();
-    merges.then_some("sites are missing, so flocks would merge for good")
+    let halved = 2 * draft.references.listings.len() < previous.references().listings.len();
+    halved.then_some("most sites are missing")
 }
 
 /// The middle value, or the default if there is none.

@@ -40,7 +40,7 @@ pub struct Config {
     /// The traces that `serve` publishes from.
     #[serde(deserialize_with = "unless_empty")]
     pub traces: Option<PathBuf>,
-    /// The trade between cost and exposure.
+    /// The level of a client that chooses none.
     pub level: Level,
     /// How often a new bundle is published.
     #[serde(deserialize_with = "bundle_time")]

@@ -42,7 +42,7 @@ pub enum HomeError {
     )]
     StaleSigningKey,
     /// The ledger is gone, and the bundle that could replace it does not load.
-    #[error("state/ledger.json is missing, and {0} cannot give the last epoch and flocks: {1}")]
+    #[error("state/ledger.json is missing, and {0} cannot give the last epoch: {1}")]
     NoRecord(PathBuf, LoadError),
     /// The bundle would not gain a second signature that counts.
     #[error("the bundle cannot be co-signed here: {0}")]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mockingbird_client::{Access, Bundle, LoadError};
 use mockingbird_schema::{
-    BundleError, Certificate, Epoch, FlockId, Grant, History, PublicKey, Signed, Signer, Trust,
+    BundleError, Certificate, Epoch, Grant, History, PublicKey, Signed, Signer, Trust,
     UnixTime, cosign,
 };
 use mockingbird_traces::Visit;
@@ -33,8 +33,6 @@ pub struct Published {
     pub selection: Selection,
     /// Whether the detector and the paces are new.
     pub retrained: bool,
-    /// The flocks that became too small, and have merged into others for good.
-    pub merged: Vec<FlockId>,
 }
 
 impl Home {
@@ -84,11 +82,7 @@ impl Home {
             locked.go_live(&bundle, config.keep)?;
         }
         let path = self.path(if pending { PENDING_BUNDLE } else { LIVE_BUNDLE });
-        let flocks = &bundle.manifest().flocks;
-        let earlier = previous.iter().flat_map(|previous| &previous.manifest().flocks);
-        let merged = earlier.map(|flock| flock.id).filter(|&id| flocks.iter().all(|f| f.id != id));
         Ok(Published {
-            merged: merged.collect(),
             bundle,
             path,
             pending,
@@ -117,7 +111,7 @@ impl Home {
             return Err(HomeError::SigningKeyExpires(own.grant.expires));
         }
         // The history counts this authority among the signers. So it binds until this one revokes
-        // its key too, and no other can free itself alone to roll back or reshuffle.
+        // its key too, and no other can free itself alone to roll back.
         let cosigned = cosign(bytes, &signer).map_err(LoadError::from)?;
         let bundle = Bundle::load_after(&self.read_state(SIGNED)?, &cosigned, &any_one, now)?;
         if bundle.certificates().len() < 2 || !bundle.certificates().contains(&own) {
@@ -163,7 +157,7 @@ impl Home {
         for (name, bytes) in self.latest_bytes()? {
             match Bundle::reload(&History::default(), &bytes, any_one) {
                 Ok(bundle) if !is_revoked(bundle.certificates(), signer) => bundles.push(bundle),
-                // Without the ledger, nothing else knows the epoch and the flocks.
+                // Without the ledger, nothing else knows the epoch.
                 Err(cause) if !self.path(LEDGER).exists() => {
                     return Err(HomeError::NoRecord(self.path(name), cause));
                 }

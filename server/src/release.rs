@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fs;
 
-use mockingbird_client::{Access, Bundle, FlockSecret, PlanOptions, Profile, Subject};
+use mockingbird_client::{Access, Bundle, PlanOptions, Profile, Subject};
 use mockingbird_schema::{Digest, History, Signed, UnixTime};
 
 use crate::catalog::{self, ARCHIVE, DELTAS};
@@ -89,14 +89,11 @@ impl Locked<'_> {
     }
 }
 
-/// Plans for a site of each flock, as a client would.
+/// Plans as a client would.
 pub(crate) fn rehearse(bundle: Bundle, now: UnixTime) -> Result<Bundle, HomeError> {
-    let secret = FlockSecret([0; 32]);
-    for flock in &bundle.manifest().flocks {
-        let profile = if flock.pace.is_some() { Profile::Flock } else { Profile::Paper };
-        let site = &bundle.references().listings[flock.members[0] as usize].site;
-        let options = PlanOptions { profile, ..PlanOptions::default() };
-        bundle.plan(Subject::Site(site, &secret), options, now, &mut rand::rng())?;
-    }
+    let profile = if bundle.manifest().paces.is_empty() { Profile::Paper } else { Profile::Flock };
+    let options = PlanOptions { profile, ..PlanOptions::default() };
+    let subject = Subject::Site(&bundle.references().listings[0].site);
+    bundle.plan(subject, options, now, &mut rand::rng())?;
     Ok(bundle)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use maud::{DOCTYPE, PreEscaped, html};
 use mockingbird_client::Bundle;
-use mockingbird_schema::{Digest, Epoch, Estimate, FlockId, Level, PublicKey, UnixTime, Validity};
+use mockingbird_schema::{Digest, Epoch, Estimate, Level, PublicKey, UnixTime, Validity};
 use serde::{Serialize, Serializer};
 
 /// Health fails this long before a signing key can no longer cover a new bundle.
@@ -14,7 +14,7 @@ const KEY_WARNING: Duration = Duration::from_hours(30 * 24);
 const ENDPOINTS: [(&str, &str); 6] = [
     ("v1/bundle", "the latest signed bundle"),
     ("v1/status", "this status, as JSON"),
-    ("v1/references.json", "the bundle's references and flocks"),
+    ("v1/references.json", "the bundle's references and paces"),
     ("v1/detector.onnx", "the bundle's detector"),
     ("v1/bundles/SHA256", "a recent bundle by its hash; it never changes"),
     ("v1/delta/SHA256", "a zstd delta from that bundle to the latest"),
@@ -27,22 +27,24 @@ pub struct Summary {
     valid_after: Date,
     fresh_until: Date,
     valid_until: Date,
-    oldest_reference: Date,
-    newest_reference: Date,
+    oldest_reference: Option<Date>,
+    newest_reference: Option<Date>,
     sites: usize,
     level: Level,
+    /// The default level's.
     estimate: Option<Estimate>,
-    flock_summaries: Vec<FlockSummary>,
+    levels: Vec<LevelSummary>,
     signers: Vec<SignerSummary>,
     sha256: Digest,
     bytes: usize,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct FlockSummary {
-    id: FlockId,
-    sites: usize,
-    cells_per_second: Option<u32>,
+struct LevelSummary {
+    level: Level,
+    cells_per_second: u32,
+    least_surge_seconds: f64,
+    estimate: Option<Estimate>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,10 +67,11 @@ impl Summary {
     /// The summary of `bundle`.
     pub fn of(bundle: &Bundle) -> Self {
         let manifest = bundle.manifest();
-        let flocks = manifest.flocks.iter().map(|flock| FlockSummary {
-            id: flock.id,
-            sites: flock.members.len(),
-            cells_per_second: flock.pace.as_ref().map(|pace| pace.usual_rate()),
+        let levels = manifest.paces.iter().map(|offer| LevelSummary {
+            level: offer.level,
+            cells_per_second: offer.pace.surge.usual_rate(),
+            least_surge_seconds: offer.pace.least_surge().as_secs_f64(),
+            estimate: offer.estimate,
         });
         let signers = bundle.certificates().iter().map(|certificate| SignerSummary {
             identity: certificate.identity,
@@ -80,12 +83,12 @@ impl Summary {
             valid_after: Date(manifest.validity.valid_after),
             fresh_until: Date(manifest.validity.fresh_until),
             valid_until: Date(manifest.validity.valid_until),
-            oldest_reference: Date(manifest.collected.oldest),
-            newest_reference: Date(manifest.collected.newest),
+            oldest_reference: manifest.collected.map(|collected| Date(collected.oldest)),
+            newest_reference: manifest.collected.map(|collected| Date(collected.newest)),
             sites: bundle.references().listings.len(),
             level: manifest.level,
-            estimate: manifest.estimate,
-            flock_summaries: flocks.collect(),
+            estimate: manifest.offer(None).and_then(|offer| offer.estimate),
+            levels: levels.collect(),
             signers: signers.collect(),
             sha256: bundle.digest(),
             bytes: bundle.bytes().len(),
@@ -97,7 +100,7 @@ impl Summary {
         [
             ("epoch", self.epoch.0),
             ("valid_until_timestamp_seconds", self.valid_until.0.0),
-            ("oldest_reference_timestamp_seconds", self.oldest_reference.0.0),
+            ("oldest_reference_timestamp_seconds", self.oldest_reference.map_or(0, |date| date.0.0)),
             ("signing_key_expiry_timestamp_seconds", self.first_expiry().0),
         ]
     }
@@ -113,26 +116,25 @@ impl Summary {
             ("Next bundle", format!("due at {}", self.fresh_until.0)),
             (
                 "References",
-                format!("recorded from {} to {}", self.oldest_reference.0, self.newest_reference.0),
+                match self.oldest_reference.zip(self.newest_reference) {
+                    Some((oldest, newest)) => format!("recorded from {} to {}", oldest.0, newest.0),
+                    None => "recorded at an unknown time".into(),
+                },
             ),
             ("Sites", self.sites.to_string()),
         ];
-        rows.extend(self.flock_summaries.iter().map(
-            |FlockSummary { id, sites, cells_per_second }| {
-                let pace = cells_per_second.map(|rate| format!("{rate} cells a second"));
-                let pace =
-                    pace.unwrap_or_else(|| "no pace, since the traces have no timing".into());
-                ("Flock", format!("{id}: {sites} sites, {pace}"))
-            },
-        ));
-        rows.push(("Level", self.level.to_string()));
-        if let Some(Estimate { visits, recorded, causal_idle }) = self.estimate {
-            rows.extend([
-                ("Estimate", format!("by replay of {visits} visits kept out of the fitting")),
-                ("Recorded, end signal", recorded.to_string()),
-                ("Causal, idle rule", causal_idle.to_string()),
-            ]);
+        rows.push(("Default level", self.level.to_string()));
+        for LevelSummary { level, cells_per_second, least_surge_seconds, estimate } in &self.levels {
+            let pace = format!("about {cells_per_second} cells a second for {least_surge_seconds:.1} s or more");
+            let estimate = estimate.map_or(String::new(), |estimate| format!("; {estimate}"));
+            rows.push(("Level", format!("{level}: {pace}{estimate}")));
         }
+        if self.levels.is_empty() {
+            rows.push(("Level", "no pace, since the traces have no timing".into()));
+        }
+        rows.extend(self.estimate.map(|Estimate { visits, .. }| {
+            ("Estimates", format!("causal replay of {visits} visits kept out of the fitting, nothing announced"))
+        }));
         rows.extend(self.signers.iter().map(|SignerSummary { identity, expires, .. }| {
             ("Signed by", format!("{identity}, whose signing key expires at {}", expires.0))
         }));
@@ -175,7 +177,7 @@ impl Status {
         mut problems: Vec<String>,
         max_age: Duration,
     ) -> Self {
-        let age = bundle.as_ref().map(|bundle| now.since(bundle.oldest_reference.0));
+        let age = bundle.as_ref().and_then(|bundle| Some(now.since(bundle.oldest_reference?.0)));
         match &bundle {
             None => problems.push("there is no bundle to serve".into()),
             Some(bundle) if now > bundle.valid_until.0 => {
@@ -187,7 +189,7 @@ impl Status {
             Some(bundle) if bundle.first_expiry() < bundle.valid_until.0 + KEY_WARNING => {
                 problems.push(format!("a signing key expires at {}", bundle.first_expiry()));
             }
-            Some(bundle) if bundle.estimate.is_none() => {
+            Some(bundle) if bundle.levels.is_empty() => {
                 problems.push("the bundle has no pace, so default clients cannot plan".into());
             }
             Some(_) => {}

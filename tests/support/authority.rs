@@ -12,7 +12,7 @@ use super::{DAY, now};
 /// The time at which the shared drafts were made.
 pub(crate) static START: LazyLock<UnixTime> = LazyLock::new(now);
 
-/// 50 sites in two flocks, with an open world.
+/// 50 sites, with an open world.
 pub(crate) static TWO_FLOCKS: LazyLock<Draft> = LazyLock::new(|| {
     draft(&[synthetic::open_world(20, *START), synthetic::visits(50, 10, *START)].concat())
 });

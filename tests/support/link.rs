@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use mockingbird_client::{
-    BridgeMolder, ClientMolder, Decision, Ending, Frame, Order, Report, Schedule,
+    BridgeMolder, ClientMolder, Decision, Frame, Order, Report, Schedule,
 };
 use mockingbird_schema::{Cell, Direction, Micros};
 use rand::rngs::StdRng;
@@ -56,8 +56,8 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) fn new(schedule: Schedule, ending: Ending, network: Network) -> Self {
-        let mut client = ClientMolder::new(schedule, ending, Micros::ZERO);
+    pub(crate) fn new(schedule: Schedule, network: Network) -> Self {
+        let mut client = ClientMolder::new(schedule, Micros::ZERO).unwrap();
         client.set_round_trip(network.one_way + network.one_way);
         Self {
             client,
@@ -86,12 +86,11 @@ impl Link {
         self.ready.iter_mut().for_each(|times| times.sort());
     }
 
-    /// Delivers every cell, signals the end, and runs until both ends are silent.
+    /// Delivers every cell, and runs until both ends are silent.
     pub(crate) fn finish(&mut self) {
         while self.delivered != self.ready.each_ref().map(Vec::len) {
             assert!(self.step(Micros::NEVER), "both ends wait, with cells undelivered");
         }
-        self.client.end_visit();
         self.run_until(Micros::NEVER);
         assert_eq!([self.client.next_poll(), self.bridge.next_poll()], [Micros::NEVER; 2]);
     }

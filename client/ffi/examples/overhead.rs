@@ -16,7 +16,7 @@ use std::time::Instant;
 use mockingbird::mb_status::MB_OK;
 use mockingbird::*;
 use mockingbird_client::{
-    BridgeMolder, ClientMolder, Directory, Ending, Micros, PlanOptions, Schedule, Subject,
+    BridgeMolder, ClientMolder, Directory, Micros, PlanOptions, Schedule, Subject,
 };
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -79,8 +79,8 @@ fn compare(work: &str, mut nanoseconds: impl FnMut(u64, bool) -> Outcome<f64>) -
 
 /// Sends one page from the bridge to the client, and counts the frames.
 fn mold_in_rust(schedule: Schedule) -> Outcome<u32> {
-    let (mut now, mut frames, mut delivered) = (Micros::ZERO, 0, 0);
-    let mut client = ClientMolder::<()>::new(schedule, Ending::Signalled, now);
+    let (mut now, mut frames) = (Micros::ZERO, 0);
+    let mut client = ClientMolder::<()>::new(schedule, now)?;
     let mut bridge = BridgeMolder::default();
     (0..PAGE_CELLS).try_for_each(|_| bridge.push(now, ()))?;
     loop {
@@ -93,10 +93,7 @@ fn mold_in_rust(schedule: Schedule) -> Outcome<u32> {
             bridge.receive(now, black_box(frame))?;
         } else {
             let Some(frame) = bridge.poll(now) else { continue };
-            delivered += u32::from(client.receive(now, black_box(frame)).is_some());
-            if delivered == PAGE_CELLS {
-                client.end_visit();
-            }
+            black_box(client.receive(now, black_box(frame)));
         }
         frames += 1;
     }
@@ -104,9 +101,9 @@ fn mold_in_rust(schedule: Schedule) -> Outcome<u32> {
 
 /// As [`mold_in_rust`].
 fn mold_through_c(schedule: Schedule) -> u32 {
-    let (mut now, mut frames, mut delivered) = (0, 0, 0);
+    let (mut now, mut frames) = (0, 0);
     let mut schedule = Some(Box::new(mb_schedule(schedule)));
-    let mut client = made(|out| mb_client_new(Some(&mut schedule), MB_ENDING_SIGNALLED, now, out));
+    let mut client = made(|out| mb_client_new(Some(&mut schedule), now, out));
     let mut bridge = made(|out| mb_bridge_new(out));
     let (mut client_due, mut bridge_due) = (MaybeUninit::new(now), MaybeUninit::new(MB_NEVER));
     let (mut up, mut down, mut send) =
@@ -135,13 +132,7 @@ fn mold_through_c(schedule: Schedule) -> u32 {
                 if !send.assume_init() {
                     continue;
                 }
-                let (mut client, frame) = (client, down.assume_init_ref());
-                let due = Some(&mut client_due);
-                ok(mb_client_receive(client.as_deref_mut(), now, Some(frame), due));
-                delivered += u32::from(frame.real);
-                if delivered == PAGE_CELLS {
-                    ok(mb_client_end_visit(client));
-                }
+                ok(mb_client_receive(client, now, Some(down.assume_init_ref()), Some(&mut client_due)));
             }
             frames += 1;
         }

@@ -43,7 +43,7 @@ static void mold(mb_schedule **schedule) {
     unsigned frames = 0, delivered = 0;
     mb_client_molder *client;
     mb_bridge_molder *bridge;
-    check(mb_client_new(schedule, MB_ENDING_SIGNALLED, now, &client));
+    check(mb_client_new(schedule, now, &client));
     check(mb_bridge_new(&bridge));
     check(mb_client_push(client, now, &client_due));
 
@@ -68,9 +68,7 @@ static void mold(mb_schedule **schedule) {
         if (send) {
             frames++;
             check(mb_client_receive(client, now, &down, &client_due));
-            if (down.real && ++delivered == PAGE_CELLS) {
-                check(mb_client_end_visit(client));
-            }
+            delivered += down.real;
         }
     }
     printf("%u cells delivered in %u frames over %.1f s\n", delivered, frames, (double)now / 1e6);

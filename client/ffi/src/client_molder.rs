@@ -2,37 +2,33 @@
 
 use std::mem::MaybeUninit;
 
-use mockingbird_client::{ClientMolder, Ending, Micros, Schedule};
+use mockingbird_client::{ClientMolder, Micros, Schedule, VisitId};
 
 use crate::arguments::{construct, free, given, moment};
-use crate::mb_status::{self, MB_BAD_ARGUMENT, MB_QUEUE_FULL};
+use crate::mb_status::{self, MB_QUEUE_FULL, MB_UNPLANNABLE};
 use crate::status::{Failure, guard};
 use crate::{mb_bridge_frame, mb_client_frame, mb_schedule};
 
-/// You will call mb_client_end_visit().
-pub const MB_ENDING_SIGNALLED: u32 = 0;
-/// You cannot tell when the visit is over, so a pause in the real cells ends it.
-pub const MB_ENDING_IDLE: u32 = 1;
-
-/// The client's end of a molded link. One serves a link for its whole life.
+/// The client's end of a molded link. One serves a link for its whole life, and needs to be told
+/// nothing of pages.
 ///
 /// It only counts cells. Keep them in a queue of your own, and send the oldest in each real frame.
 /// Each call that can change what is due sets `*next_poll` to when mb_client_poll() next has work,
 /// which may be now, or to MB_NEVER.
 pub struct mb_client_molder(ClientMolder<()>);
 
-/// Starts a link with its first visit, and with its first poll due at `now`. `ending` is one of the
-/// MB_ENDING_ constants. On success it takes the schedule, and sets `*schedule` to NULL.
+/// Starts a link, with its first poll due at `now`. On success it takes the schedule, and sets
+/// `*schedule` to NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn mb_client_new(
     schedule: Option<&mut Option<Box<mb_schedule>>>,
-    ending: u32,
     now: u64,
     out: Option<&mut MaybeUninit<Option<Box<mb_client_molder>>>>,
 ) -> mb_status {
     construct(out, || {
-        let (schedule, ending, now) = take_visit(schedule, ending, now)?;
-        Ok(mb_client_molder(ClientMolder::new(schedule, ending, now)))
+        let now = moment(now)?;
+        let molder = ClientMolder::new(take(schedule)?, now);
+        Ok(mb_client_molder(molder.map_err(|cause| MB_UNPLANNABLE.because(cause))?))
     })
 }
 
@@ -49,54 +45,52 @@ pub extern "C" fn mb_client_set_round_trip(
     })
 }
 
-/// Says whether the network is failing to carry the present rate. While it is, each decision lowers
-/// the rate.
+/// Caps the slots a second each way, from the next tick on, for a network or a bridge that cannot
+/// carry more. UINT32_MAX lifts a cap. The wire shows it, so it must not depend on real cells.
 #[unsafe(no_mangle)]
-pub extern "C" fn mb_client_set_congested(
+pub extern "C" fn mb_client_set_ceiling(
     molder: Option<&mut mb_client_molder>,
-    congested: bool,
+    outgoing: u32,
+    incoming: u32,
 ) -> mb_status {
     guard(|| {
-        given(molder, "molder")?.0.set_congested(congested);
+        given(molder, "molder")?.0.set_ceiling([outgoing, incoming]);
         Ok(())
     })
 }
 
-/// Gives a long-lived link a schedule from mb_plan_unnamed() after a new bundle has come, for later
-/// unannounced traffic. On success it takes the schedule, and sets `*schedule` to NULL.
+/// Gives a long-lived link a schedule from a newer bundle, which takes over between pages.
+/// On success it takes the schedule, and sets `*schedule` to NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn mb_client_renew(
     molder: Option<&mut mb_client_molder>,
     schedule: Option<&mut Option<Box<mb_schedule>>>,
 ) -> mb_status {
     guard(|| {
-        given(molder, "molder")?.0.renew(take(schedule)?);
-        Ok(())
+        given(molder, "molder")?.0.renew(take(schedule)?).map_err(|cause| MB_UNPLANNABLE.because(cause))
     })
 }
 
-/// Announces another visit, whose schedule takes over at the next stop point. On success it takes
-/// the schedule, and sets `*schedule` to NULL.
+/// Says that a page starts, so that its surge need not wait for cells, and sets `*visit` to its id.
+/// Nobody has to call it.
 #[unsafe(no_mangle)]
 pub extern "C" fn mb_client_begin_visit(
     molder: Option<&mut mb_client_molder>,
-    schedule: Option<&mut Option<Box<mb_schedule>>>,
-    ending: u32,
     now: u64,
+    visit: Option<&mut MaybeUninit<u64>>,
     next_poll: Option<&mut MaybeUninit<u64>>,
 ) -> mb_status {
     change(molder, next_poll, |molder| {
-        let (schedule, ending, now) = take_visit(schedule, ending, now)?;
-        molder.begin_visit(schedule, ending, now);
+        given(visit, "visit")?.write(molder.begin_visit(moment(now)?).0);
         Ok(())
     })
 }
 
-/// Signals the end of one visit that was begun with MB_ENDING_SIGNALLED.
+/// Says that the page with this id is over. An id that has ended already changes nothing.
 #[unsafe(no_mangle)]
-pub extern "C" fn mb_client_end_visit(molder: Option<&mut mb_client_molder>) -> mb_status {
+pub extern "C" fn mb_client_end_visit(molder: Option<&mut mb_client_molder>, visit: u64) -> mb_status {
     guard(|| {
-        given(molder, "molder")?.0.end_visit();
+        given(molder, "molder")?.0.end_visit(VisitId(visit));
         Ok(())
     })
 }
@@ -177,21 +171,9 @@ fn change(
     })
 }
 
-/// Takes the schedule last, so that a call that fails leaves it with the caller.
-fn take_visit(
-    schedule: Option<&mut Option<Box<mb_schedule>>>,
-    ending: u32,
-    now: u64,
-) -> Result<(Schedule, Ending, Micros), Failure> {
-    let ending = match ending {
-        MB_ENDING_SIGNALLED => Ending::Signalled,
-        MB_ENDING_IDLE => Ending::Idle,
-        _ => return Err(MB_BAD_ARGUMENT.because("`ending` is no MB_ENDING_ constant")),
-    };
-    let now = moment(now)?;
-    Ok((take(schedule)?, ending, now))
-}
-
+/// Call it last, so that a call that fails leaves the schedule with the caller.
 fn take(schedule: Option<&mut Option<Box<mb_schedule>>>) -> Result<Schedule, Failure> {
-    Ok(given(given(schedule, "schedule")?.take(), "*schedule")?.0)
+    let schedule = given(schedule, "schedule")?;
+    given(schedule.as_ref(), "*schedule")?.0.checked_pace().map_err(|cause| MB_UNPLANNABLE.because(cause))?;
+    Ok(given(schedule.take(), "*schedule")?.0)
 }

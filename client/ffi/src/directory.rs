@@ -86,7 +86,7 @@ pub extern "C" fn mb_directory_info(
 ) -> mb_status {
     guard(|| {
         let (directory, info) = (given(directory, "directory")?, given(info, "info")?);
-        let (bundle, _) = directory.directory.current()?;
+        let bundle = directory.directory.current()?;
         let validity = bundle.manifest().validity;
         info.write(mb_bundle_info {
             epoch: bundle.manifest().epoch.0,

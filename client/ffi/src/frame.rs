@@ -10,14 +10,12 @@ pub const MB_NEVER: u64 = 0xFFFF_FFFF_FFFF_FFFF;
 
 /// Nothing new.
 pub const MB_ORDER_NONE: u8 = 0;
-/// The first slots of a stretch. `value` has bit n set if slot n is the bridge's.
+/// The first slots of a leg. `value` has bit n set if slot n is the bridge's.
 pub const MB_ORDER_BEGIN: u8 = 1;
-/// More slots of the same stretch.
+/// More slots of the same leg.
 pub const MB_ORDER_CONTINUE: u8 = 2;
 /// No more slots will come. `value` is the spacing of the moments at which the bridge may wake.
 pub const MB_ORDER_STOP: u8 = 3;
-/// Under the paper's profile: send a burst of `value` cells.
-pub const MB_ORDER_BURST: u8 = 4;
 
 /// A frame from the client to the bridge. Carry each field across unchanged.
 #[repr(C)]
@@ -41,7 +39,7 @@ pub struct mb_client_frame {
 pub struct mb_bridge_frame {
     /// How many cells still wait at the bridge.
     pub waiting: u16,
-    /// 1 if the bridge wants new orders.
+    /// 1 if the bridge wants a stopped link to restart.
     pub your_turn: u8,
     /// 1 if the frame carries the oldest of your waiting cells, and 0 if it carries a dummy.
     pub real: u8,
@@ -63,7 +61,6 @@ impl mb_client_frame {
             Order::Begin(run) => with_run(MB_ORDER_BEGIN, run),
             Order::Continue(run) => with_run(MB_ORDER_CONTINUE, run),
             Order::Stop { grid } => Self { order: MB_ORDER_STOP, value: grid.0, ..plain },
-            Order::Burst(size) => Self { order: MB_ORDER_BURST, value: size.into(), ..plain },
         }
     }
 
@@ -75,8 +72,6 @@ impl mb_client_frame {
             MB_ORDER_BEGIN => Order::Begin(run()),
             MB_ORDER_CONTINUE => Order::Continue(run()),
             MB_ORDER_STOP => Order::Stop { grid: Micros(self.value) },
-            // The molder refuses a burst this large.
-            MB_ORDER_BURST => Order::Burst(self.value.try_into().unwrap_or(u32::MAX)),
             _ => return Err(MB_BAD_FRAME.because("the frame's order is no MB_ORDER_ constant")),
         };
         Ok(Frame { header, cell: (self.real != 0).then_some(()) })
@@ -107,7 +102,7 @@ mod tests {
         let stop = Order::Stop { grid: Micros(4) };
         for cell in [None, Some(())] {
             for header in
-                [Order::None, Order::Begin(run), Order::Continue(run), stop, Order::Burst(5)]
+                [Order::None, Order::Begin(run), Order::Continue(run), stop]
             {
                 let frame = Frame { header, cell };
                 assert_eq!(mb_client_frame::new(frame).read().ok(), Some(frame));

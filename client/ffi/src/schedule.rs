@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use mockingbird_client::{Duplex, PlanError, PlanOptions, Profile, Schedule, Site, Targets};
+use mockingbird_client::{Duplex, Level, PlanError, PlanOptions, Profile, Schedule, Site, Targets};
 
 use crate::arguments::{construct, free, given, text};
 use crate::mb_directory;
@@ -12,18 +12,28 @@ use crate::status::{Failure, guard};
 
 /// The flock profile, which is what users should get.
 pub const MB_PLAN_DEFAULT: u32 = 0;
-/// The paper's profile. It LEAKS THE SITE to anyone who holds the bundle, and is only for study.
+/// The paper's profile. It LEAKS THE SITE to anyone who holds the bundle, and is only for study:
+/// no molder takes its schedule.
 pub const MB_PLAN_PAPER: u32 = 1;
 /// Draw the walk's targets from sites that the detector does not know (the paper's Case II).
 pub const MB_PLAN_OPEN_WORLD: u32 = 2;
 /// The browser talks in turns, as under Walkie-Talkie.
 pub const MB_PLAN_HALF_DUPLEX: u32 = 4;
+/// In place of the bundle's default level: fewer extra cells, for more waiting and more exposure.
+pub const MB_LEVEL_LIGHT: u32 = 0x100;
+/// The level between the others.
+pub const MB_LEVEL_BALANCED: u32 = 0x200;
+/// Less exposure, for more extra cells.
+pub const MB_LEVEL_STRONG: u32 = 0x400;
+/// Less waiting, for many more extra cells.
+pub const MB_LEVEL_FAST: u32 = 0x800;
 
-/// The plan for one visit. A molder uses it up.
+/// The plan for one link. A molder uses it up.
 pub struct mb_schedule(pub Schedule);
 
 /// Plans a visit to `site`, a host name or URL. `flags` is MB_PLAN_DEFAULT, or other MB_PLAN_ flags
-/// joined by |. It touches neither the disk nor the network.
+/// and at most one MB_LEVEL_, joined by |. Only the paper's profile looks at the site. It touches
+/// neither the disk nor the network.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mb_plan(
     directory: Option<&mb_directory>,
@@ -38,7 +48,7 @@ pub unsafe extern "C" fn mb_plan(
     })
 }
 
-/// Plans for traffic with no site named, under the flock that all clients share.
+/// Plans as mb_plan() does, with no site named.
 #[unsafe(no_mangle)]
 pub extern "C" fn mb_plan_unnamed(
     directory: Option<&mb_directory>,
@@ -76,13 +86,17 @@ fn plan(
     site: Option<&Site>,
     flags: u32,
 ) -> Result<mb_schedule, Failure> {
-    let unknown = flags & !(MB_PLAN_PAPER | MB_PLAN_OPEN_WORLD | MB_PLAN_HALF_DUPLEX);
-    if unknown != 0 {
-        return Err(MB_BAD_ARGUMENT.because(format_args!("`flags` has unknown bits {unknown:#x}")));
-    }
     let has = |flag: u32| flags & flag != 0;
+    let levels = [MB_LEVEL_LIGHT, MB_LEVEL_BALANCED, MB_LEVEL_STRONG, MB_LEVEL_FAST];
+    let (level_flag, level) = levels.into_iter().zip(Level::ALL).find(|&(flag, _)| has(flag)).unzip();
+    let known = MB_PLAN_PAPER | MB_PLAN_OPEN_WORLD | MB_PLAN_HALF_DUPLEX | level_flag.unwrap_or(0);
+    if has(!known) {
+        let cause = format_args!("`flags` has unknown bits or a second level: {:#x}", flags & !known);
+        return Err(MB_BAD_ARGUMENT.because(cause));
+    }
     let options = PlanOptions {
         profile: if has(MB_PLAN_PAPER) { Profile::Paper } else { Profile::Flock },
+        level,
         targets: if has(MB_PLAN_OPEN_WORLD) { Targets::OpenWorld } else { Targets::Listed },
         duplex: if has(MB_PLAN_HALF_DUPLEX) { Duplex::Half } else { Duplex::Full },
     };

@@ -106,6 +106,7 @@ static void planning(const mb_directory *directory, const char *listed) {
     FAILS(mb_plan(directory, "a secret", 0, &schedule), MB_BAD_ARGUMENT, "not a host name");
     REQUIRE(!strstr(mb_last_error(), "secret"));
     FAILS(mb_plan(directory, listed, 8, &schedule), MB_BAD_ARGUMENT, "0x8");
+    FAILS(mb_plan_unnamed(directory, MB_LEVEL_LIGHT | MB_LEVEL_FAST, &schedule), MB_BAD_ARGUMENT, "level");
     FAILS(mb_plan(directory, "other.example", MB_PLAN_PAPER, &schedule), MB_UNPLANNABLE, "listed");
     FAILS(mb_plan(directory, listed, MB_PLAN_OPEN_WORLD, &schedule), MB_UNPLANNABLE, "Case II");
 
@@ -118,6 +119,9 @@ static void planning(const mb_directory *directory, const char *listed) {
         cells += bursts[--count];
     }
     REQUIRE(cells >= 50);
+    mb_client_molder *client;
+    FAILS(mb_client_new(&schedule, 0, &client), MB_UNPLANNABLE, "paper");
+    REQUIRE(schedule != NULL);
     mb_schedule_free(schedule);
 }
 
@@ -151,17 +155,16 @@ static void client_end(mb_schedule *first, mb_schedule *second) {
     uint64_t due;
     size_t room;
     bool send;
-    IS_NULL(mb_client_new(NULL, MB_ENDING_IDLE, 0, &client), "schedule");
-    IS_NULL(mb_client_new(&first, MB_ENDING_IDLE, 0, NULL), "out");
-    FAILS(mb_client_new(&first, 2, 0, &client), MB_BAD_ARGUMENT, "`ending`");
-    OK(mb_client_new(&first, MB_ENDING_IDLE, 0, &client));
-    IS_NULL(mb_client_new(&first, MB_ENDING_IDLE, 0, &other), "*schedule");
+    IS_NULL(mb_client_new(NULL, 0, &client), "schedule");
+    IS_NULL(mb_client_new(&first, 0, NULL), "out");
+    OK(mb_client_new(&first, 0, &client));
+    IS_NULL(mb_client_new(&first, 0, &other), "*schedule");
 
     IS_NULL(mb_client_set_round_trip(NULL, 0), "molder");
-    IS_NULL(mb_client_set_congested(NULL, true), "molder");
+    IS_NULL(mb_client_set_ceiling(NULL, 1, 1), "molder");
     IS_NULL(mb_client_renew(client, &first), "*schedule");
     IS_NULL(mb_client_renew(NULL, &second), "molder");
-    IS_NULL(mb_client_end_visit(NULL), "molder");
+    IS_NULL(mb_client_end_visit(NULL, 1), "molder");
     IS_NULL(mb_client_room(NULL, &room), "molder");
     IS_NULL(mb_client_room(client, NULL), "cells");
     IS_NULL(mb_client_push(NULL, 0, &due), "molder");
@@ -172,7 +175,7 @@ static void client_end(mb_schedule *first, mb_schedule *second) {
     FAILS(mb_client_poll(client, MB_NEVER, &frame, &send, &due), MB_BAD_ARGUMENT, "MB_NEVER");
 
     OK(mb_client_set_round_trip(client, 100000));
-    OK(mb_client_set_congested(client, false));
+    OK(mb_client_set_ceiling(client, UINT32_MAX, 100));
     for (OK(mb_client_room(client, &room)); room > 0; room--) {
         OK(mb_client_push(client, 0, &due));
     }
@@ -182,16 +185,22 @@ static void client_end(mb_schedule *first, mb_schedule *second) {
     OK(mb_client_push(client, 0, &due));
     OK(mb_client_receive(client, 0, &report, &due));
 
-    IS_NULL(mb_client_begin_visit(NULL, &second, MB_ENDING_IDLE, 0, &due), "molder");
-    OK(mb_client_begin_visit(client, &second, MB_ENDING_IDLE, 0, &due));
-    REQUIRE(second == NULL && due != MB_NEVER);
+    uint64_t visit, later;
+    IS_NULL(mb_client_begin_visit(NULL, 0, &visit, &due), "molder");
+    IS_NULL(mb_client_begin_visit(client, 0, NULL, &due), "visit");
+    OK(mb_client_begin_visit(client, 0, &visit, &due));
+    OK(mb_client_begin_visit(client, 0, &later, &due));
+    REQUIRE(visit != later && due != MB_NEVER);
+    OK(mb_client_end_visit(client, visit));
+    OK(mb_client_renew(client, &second));
+    REQUIRE(second == NULL);
     mb_client_free(client);
 }
 
 static void bridge_end(void) {
     const mb_client_frame unknown = {.order = 5},
                           flood = {.order = MB_ORDER_BEGIN, .gap = 1, .value = UINT64_MAX},
-                          huge = {.order = MB_ORDER_BURST, .value = 1ULL << 32};
+                          huge = {.order = MB_ORDER_BEGIN, .gap = 100, .offset = UINT32_MAX};
     mb_bridge_molder *bridge;
     mb_bridge_frame frame;
     uint64_t due;
@@ -230,7 +239,7 @@ int main(int count, char **arguments) {
     planning(directory, arguments[3]);
     sharing(directory);
     OK(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &first));
-    OK(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &second));
+    OK(mb_plan_unnamed(directory, MB_LEVEL_FAST, &second));
     mb_directory_free(directory);
     client_end(first, second);
     bridge_end();

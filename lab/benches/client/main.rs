@@ -12,9 +12,9 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use mockingbird_client::replay::{Model, Page};
+use mockingbird_replay::{Hints, Model, Page};
 use mockingbird_client::{
-    Bundle, Directory, Ending, FlockSecret, PlanOptions, Profile, Subject, UnixTime,
+    Bundle, Directory, PlanOptions, Profile, Subject, UnixTime,
 };
 use mockingbird_models::{
     Detector, Network, Precision, Training, detector_features, features, rank,
@@ -26,7 +26,6 @@ use rand::rngs::StdRng;
 
 type Outcome = Result<(), Box<dyn Error>>;
 
-const SECRET: FlockSecret = FlockSecret([0; 32]);
 /// No trace is newer, and the cache is opened by this clock.
 const NOW: UnixTime = UnixTime(4_000_000_000);
 
@@ -79,7 +78,7 @@ fn planning(bundle: &Bundle) -> Outcome {
     let paper = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
     let plan = |options| {
         move |run: usize| {
-            let subject = Subject::Site(&listings[run % listings.len()].site, &SECRET);
+            let subject = Subject::Site(&listings[run % listings.len()].site);
             discard(bundle.plan(subject, options, NOW, &mut rand::rng()))
         }
     };
@@ -117,18 +116,16 @@ fn planning(bundle: &Bundle) -> Outcome {
     Ok(())
 }
 
-/// Both molders, the chained walks and the replay that drives them are all counted.
+/// Both molders, the walks and the replay that drives them are all counted.
 fn molding(bundle: &Bundle, visits: &[Visit]) -> Outcome {
     let (mut frames, mut real_cells, mut spent) = (0, 0, Duration::ZERO);
     for visit in visits {
-        let subject =
-            visit.site.as_ref().map_or(Subject::Unnamed, |site| Subject::Site(site, &SECRET));
         let (page, schedule) = (
             Page::new(&visit.trace),
-            bundle.plan(subject, PlanOptions::default(), NOW, &mut rand::rng())?,
+            bundle.plan(Subject::Unnamed, PlanOptions::default(), NOW, &mut rand::rng())?,
         );
         let started = Instant::now();
-        let tally = page.replay(schedule, Model::Recorded, Ending::Signalled, |_, _| {}).tally;
+        let tally = page.replay(schedule, Model::Causal, Hints::None, |_, _| {})?.tally;
         (frames, real_cells, spent) =
             (frames + tally.frames, real_cells + tally.real_cells, spent + started.elapsed());
     }

@@ -7,8 +7,8 @@ use mockingbird_schema::{Cell, Epoch, Level, Site};
 use mockingbird_traces::Visit;
 use serde::Serialize;
 
-use crate::Attacker;
 use crate::split::Split;
+use crate::{Attacker, AuditOptions};
 
 /// An audit. It displays as tables, serializes as JSON, and makes a [page](Self::to_html).
 #[derive(Clone, Debug, Serialize)]
@@ -16,7 +16,7 @@ use crate::split::Split;
 pub struct Report {
     /// The bundle's epoch.
     pub epoch: Epoch,
-    /// The bundle's level.
+    /// The level that was audited.
     pub level: Level,
     /// How many sites the attacker chose among.
     pub sites: usize,
@@ -66,7 +66,7 @@ pub struct CostResult {
     pub extra_time: Spread,
 }
 
-/// A cost over the whole set and for single visits.
+/// A cost over the whole set, and for single visits or sessions.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Spread {
     /// From the sums over all visits.
@@ -139,7 +139,7 @@ impl Report {
         bundle: &Bundle,
         visits: &[Visit],
         split: &Split<'_>,
-        repeats: usize,
+        options: &AuditOptions,
         paced: bool,
         defenses: Vec<DefenseResult>,
     ) -> Self {
@@ -177,9 +177,18 @@ impl Report {
                     .into(),
             );
         }
+        let (control, chance) = (&defenses[0].attacks[0], 1.0 / sites as f32);
+        if control.top1 - control.margin < 1.5 * chance {
+            warnings.push(format!(
+                "The undefended control is near chance: {:.0}% of visits are named, and a blind guess names {:.0}%. \
+                 The labels may be wrong or the visits too few, so the other rows show no protection.",
+                100.0 * control.top1,
+                100.0 * chance
+            ));
+        }
         if unlisted > 0 {
             warnings.push(format!(
-                "The bundle lacks {unlisted} of the {sites} sites. Such a site is defended as unlisted."
+                "The bundle lacks {unlisted} of the {sites} sites. The paper profile starts such a site from any reference."
             ));
         }
         if !paced {
@@ -187,10 +196,10 @@ impl Report {
         }
         Self {
             epoch: bundle.manifest().epoch,
-            level: bundle.manifest().level,
+            level: options.level.unwrap_or(bundle.manifest().level),
             sites,
             training_visits: to_sites(&split.training),
-            repeats,
+            repeats: options.repeats,
             unseen_visits: to_sites(&split.unseen),
             unseen_open_world: split.unseen.len() - to_sites(&split.unseen),
             shared_with_bundle,

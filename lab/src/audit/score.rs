@@ -1,6 +1,6 @@
 //! From an attacker's scores to the figures of a report.
 
-use mockingbird_client::replay::Tally;
+use mockingbird_replay::Tally;
 use mockingbird_models::rank;
 use mockingbird_schema::{Cost, Site};
 

@@ -1,6 +1,6 @@
 //! Simulates a half-duplex browser from a full-duplex recording.
 
-use mockingbird_client::replay::Model;
+use mockingbird_replay::Model;
 use mockingbird_schema::{Micros, Trace};
 
 use super::BOTH_WAYS;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mockingbird_client::replay::{Feed, Model, Page};
+use mockingbird_replay::{Feed, Model, Page};
 use mockingbird_schema::{Cell, Direction, Micros, Trace};
 
 use crate::Defended;

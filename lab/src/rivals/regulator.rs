@@ -1,7 +1,7 @@
 //! RegulaTor (Holland and Hopper, PETS 2022): the bridge sends in surges that decay, and the client
 //! answers at a fixed ratio.
 
-use mockingbird_client::replay::Model;
+use mockingbird_replay::Model;
 use mockingbird_schema::Direction::{Incoming, Outgoing};
 use mockingbird_schema::{Micros, Trace};
 use rand::RngExt;

@@ -1,6 +1,6 @@
 //! Tamaraw (Cai, Nithyanand, Wang, Johnson and Goldberg, CCS 2014): a constant rate each way.
 
-use mockingbird_client::replay::Model;
+use mockingbird_replay::Model;
 use mockingbird_schema::{Micros, Trace};
 
 use super::BOTH_WAYS;

@@ -1,4 +1,4 @@
-use mockingbird_client::replay::Model;
+use mockingbird_replay::Model;
 use mockingbird_schema::{Bursts, Micros, UnixTime};
 use mockingbird_traces::{Visit, synthetic};
 use rand::SeedableRng;
@@ -96,7 +96,7 @@ fn every_real_cell_comes_out_and_none_early() {
 fn tamaraw_keeps_its_rates_and_stops_at_the_first_multiple_after_the_page() {
     for trace in pages() {
         let defended = TAMARAW.defend(&trace);
-        let done = defended.outcome.tally.defended_time;
+        let done = defended.tally.defended_time;
         for (direction, gap) in BOTH_WAYS.into_iter().zip(TAMARAW.gaps) {
             let slots = times(&defended, direction, None);
             assert!((0..).zip(&slots).all(|(slot, time)| time.0 == slot * gap.0));
@@ -111,7 +111,7 @@ fn tamaraw_keeps_its_rates_and_stops_at_the_first_multiple_after_the_page() {
 fn under_causal_replay_an_answer_inherits_the_delay_of_its_request() {
     // The fifth request leaves 160 ms late, and the next slot after 1,160 ms is at 1,164.
     let trace = trace(&[(0, 5), (1_000, -1)]);
-    let done = |model| Tamaraw { model, ..TAMARAW }.defend(&trace).outcome.tally.defended_time;
+    let done = |model| Tamaraw { model, ..TAMARAW }.defend(&trace).tally.defended_time;
     assert_eq!(
         [done(Model::Recorded), done(Model::Causal)],
         [1_008, 1_164].map(Micros::from_millis)

@@ -1,6 +1,6 @@
 //! The defense that a spec names, made ready for visits.
 
-use mockingbird_client::{Bundle, FlockSecret, PlanError};
+use mockingbird_client::{Bundle, PlanError};
 use mockingbird_traces::Visit;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -23,18 +23,18 @@ impl<'a> Contender<'a> {
         spec: &Spec,
         split: &Split<'_>,
         seed: u64,
-    ) -> Result<Self, PlanError> {
+    ) -> Self {
         let defend: Box<Defend<'a>> = match spec.kind {
             Kind::Ours(defense) => {
-                let defender = Defender::new(bundle, defense, spec.options)?;
-                Box::new(move |visit, secret, rng| defender.defend(visit, secret, rng))
+                let defender = Defender::new(bundle, defense, spec.options);
+                Box::new(move |visits, rng| defender.defend(visits, rng))
             }
             Kind::WtfPad { intensity } => {
                 let to_sites =
                     split.defenders_own().into_iter().filter(|visit| visit.site.is_some());
                 let traces: Vec<_> = to_sites.map(|visit| spec.trace_of(visit)).collect();
                 let wtf_pad = WtfPad::fit(&traces, intensity);
-                Box::new(move |visit, _, rng| Ok(wtf_pad.defend(&visit.trace, rng)))
+                each(move |visit, rng| wtf_pad.defend(&visit.trace, rng))
             }
             Kind::WalkieTalkie(walkie_talkie) => {
                 let attacked = split.training.iter().chain(&split.unseen);
@@ -43,32 +43,34 @@ impl<'a> Contender<'a> {
                     Recording::Earlier => split.defenders_own(),
                 };
                 let groups = walkie_talkie.group(&decoys, &mut StdRng::seed_from_u64(seed));
-                Box::new(move |visit, _, rng| Ok(groups.defend(visit, rng)))
+                each(move |visit, rng| groups.defend(visit, rng))
             }
-            Kind::Tamaraw(tamaraw) => Box::new(move |visit, _, _| Ok(tamaraw.defend(&visit.trace))),
+            Kind::Tamaraw(tamaraw) => each(move |visit, _| tamaraw.defend(&visit.trace)),
             Kind::Front(front) => {
-                Box::new(move |visit, _, rng| Ok(front.defend(&visit.trace, rng)))
+                each(move |visit, rng| front.defend(&visit.trace, rng))
             }
             Kind::Regulator(regulator) => {
-                Box::new(move |visit, _, rng| Ok(regulator.defend(&visit.trace, rng)))
+                each(move |visit, rng| regulator.defend(&visit.trace, rng))
             }
         };
-        Ok(Self { defend, half_duplex: spec.is_half_duplex() })
+        Self { defend, half_duplex: spec.is_half_duplex() }
     }
 
-    pub(super) fn defend(
-        &self,
-        visit: &Visit,
-        secret: &FlockSecret,
-        rng: &mut StdRng,
-    ) -> Result<Defended, PlanError> {
+    pub(super) fn defend(&self, visits: &[&Visit], rng: &mut StdRng) -> Result<Vec<Defended>, PlanError> {
         if !self.half_duplex {
-            return (self.defend)(visit, secret, rng);
+            return (self.defend)(visits, rng);
         }
-        let mut defended =
-            (self.defend)(&with_trace(visit, half_duplex(&visit.trace)), secret, rng)?;
+        let in_turns: Vec<_> = visits.iter().map(|visit| with_trace(visit, half_duplex(&visit.trace))).collect();
+        let mut defended = (self.defend)(&in_turns.iter().collect::<Vec<_>>(), rng)?;
         // Taking turns is part of the price.
-        defended.outcome.tally.recorded_time = visit.trace.duration();
+        for (defended, visit) in defended.iter_mut().zip(visits) {
+            defended.tally.recorded_time = visit.trace.duration();
+        }
         Ok(defended)
     }
+}
+
+/// A rival defends each visit alone.
+fn each<'a>(defend: impl Fn(&Visit, &mut StdRng) -> Defended + Sync + 'a) -> Box<Defend<'a>> {
+    Box::new(move |visits, rng| Ok(visits.iter().map(|visit| defend(visit, rng)).collect()))
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use mockingbird_client::replay::Model;
-use mockingbird_client::{Duplex, Ending, PlanOptions, Profile, Targets};
+use mockingbird_replay::{Hints, Model};
+use mockingbird_client::{Duplex, Level, PlanOptions, Targets};
 use mockingbird_schema::{Micros, Trace};
 use mockingbird_traces::Visit;
 use serde::Serialize;
@@ -71,7 +71,8 @@ impl Spec {
 
     pub(super) fn delay_model(&self) -> DelayModel {
         match self.kind {
-            Kind::Ours(Defense::Molded(_, model, _))
+            Kind::Ours(Defense::Browsing(_)) => DelayModel::Causal,
+            Kind::Ours(Defense::Molded(_, model, _) | Defense::Paper(model))
             | Kind::Tamaraw(Tamaraw { model, .. })
             | Kind::Regulator(Regulator { model, .. }) => match model {
                 Model::Recorded => DelayModel::Recorded,
@@ -97,6 +98,10 @@ impl Spec {
 
     pub(super) fn is_paced(&self) -> bool {
         matches!(self.kind, Kind::Ours(defense) if defense.is_paced())
+    }
+
+    pub(super) fn group(&self) -> usize {
+        if let Kind::Ours(defense) = self.kind { defense.group() } else { 1 }
     }
 
     pub(super) fn is_random(&self) -> bool {
@@ -133,7 +138,13 @@ impl FromStr for Spec {
             walk.pool = keys.number("pool", 1..=32)?;
             walk.weak_detector = keys.choice("detector", [("bundle", false), ("weak", true)])?;
         }
+        if matches!(name, "flock" | "even") {
+            let [light, balanced, strong, fast] = Level::ALL.map(Some);
+            let levels = [("default", None), ("light", light), ("balanced", balanced), ("strong", strong), ("fast", fast)];
+            options.level = keys.choice("level", levels)?;
+        }
         options.duplex = match kind {
+            Kind::Ours(Defense::Browsing(_)) => Duplex::Full,
             Kind::WalkieTalkie(_) => keys.choice("duplex", [("half", Duplex::Half)])?,
             _ => keys.choice("duplex", [("full", Duplex::Full), ("half", Duplex::Half)])?,
         };
@@ -153,8 +164,8 @@ fn kind(name: &str, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
     Ok(match name {
         "none" => Kind::Ours(Defense::None),
         "oracle" => Kind::Ours(Defense::Oracle),
-        "paper" => molded(Shaping::Profile(Profile::Paper), keys)?,
-        "flock" => molded(Shaping::Profile(Profile::Flock), keys)?,
+        "paper" => Kind::Ours(Defense::Paper(model(keys)?)),
+        "flock" => molded(Shaping::Walk, keys)?,
         "even" => molded(Shaping::Even, keys)?,
         "wtf-pad" => {
             Kind::WtfPad { intensity: keys.number("intensity", 0.01..=20.0)?.unwrap_or(1.0) }
@@ -197,9 +208,12 @@ fn kind(name: &str, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
 }
 
 fn molded(shaping: Shaping, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
+    if keys.choice("session", [("false", false), ("true", true)])? {
+        return Ok(Kind::Ours(Defense::Browsing(shaping)));
+    }
     let model = model(keys)?;
-    let ending = keys.choice("idle", [("false", Ending::Signalled), ("true", Ending::Idle)])?;
-    Ok(Kind::Ours(Defense::Molded(shaping, model, ending)))
+    let hints = keys.choice("idle", [("false", Hints::Announced), ("true", Hints::None)])?;
+    Ok(Kind::Ours(Defense::Molded(shaping, model, hints)))
 }
 
 fn model(keys: &mut Keys<'_>) -> Result<Model, SpecError> {

@@ -1,101 +1,81 @@
-//! Fits each flock's pace to the operator's traces, by replay.
+//! Fits each level's pace to the operator's traces, by causal replay with nothing announced.
 //!
-//! A level is a set of aims for exposure and cost. The search lowers whichever figures are furthest
-//! above their aims. Figures add up over flocks, so each flock's trials replay its own visits only.
+//! A level is a budget of extra cells and extra time. An evolution strategy looks for the pace that
+//! exposes the fewest visits within it.
 
-mod aims;
 mod bench;
-mod estimate;
+mod exposure;
 mod shape;
 
-use mockingbird_client::Bundle;
-use mockingbird_schema::{Estimate, Pace};
+use mockingbird_molder::Unpaced;
+use mockingbird_schema::{Bursts, Level, Offer, Trace};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
 
-use self::aims::ratios;
-use self::bench::{Bench, split};
-use self::estimate::estimate;
+use self::bench::{Bench, Trial};
 use self::shape::{KNOB_COUNT, Shape};
-use super::select::SiteVisits;
-use super::{ComposeError, Progress, median};
+use super::Progress;
 
-const ROUNDS: u64 = 32;
-/// Each round tries this many random moves of each flock's shape, and their opposites.
-const MOVES: usize = 5;
+const ROUNDS: usize = 20;
+/// Each round tries this many random moves of the shape, and their opposites.
+const MOVES: usize = 6;
 /// The longest move of a knob, in its own steps, in the first round and in the last.
-const REACH: (f64, f64) = (2.2, 0.5);
+const REACH: (f64, f64) = (1.6, 0.5);
 /// How much the best trials of a round, in order, pull the shape toward them.
-const PULL: [f64; 4] = [0.45, 0.3, 0.17, 0.08];
+const PULL: [f64; 5] = [0.36, 0.26, 0.18, 0.12, 0.08];
+/// The most that a page of five times the usual size may take, in usual durations.
+const HEAVY_PAGE: f64 = 1.25;
 
-/// A site's size for forming flocks. Visits that are alike in size stop at alike points, so the
-/// flock tells an observer little that the stop point would not.
-pub(super) fn size_of(site: &SiteVisits<'_>) -> f64 {
-    median(split(site).0.iter().map(|visit| (visit.trace.len() as f64).ln()))
-}
-
-/// A pace for each flock of `bundle`, and what they cost and expose.
+/// A pace for each level, with what it costs and exposes. `sites` has each site's visits, oldest
+/// first.
 pub(super) fn fit(
-    bundle: &Bundle,
-    sites: &[SiteVisits<'_>],
+    sites: &[Vec<&Trace>],
+    walks: Vec<Bursts>,
     progress: Progress<'_>,
-) -> Result<(Vec<Pace>, Estimate), ComposeError> {
-    let (flocks, level) = (&bundle.manifest().flocks, bundle.manifest().level);
-    let benches = flocks
-        .iter()
-        .map(|flock| Bench::new(bundle, flock, sites))
-        .collect::<Result<Vec<_>, _>>()?;
-    let mut shapes: Vec<_> = benches.iter().map(|bench| Shape::start(level, bench.size)).collect();
-    let mut current = (benches.iter().zip(&shapes))
-        .map(|(bench, &shape)| bench.trial(shape, 0))
-        .collect::<Result<Vec<_>, _>>()?;
-    let (mut prices, mut rng) = (Prices([1.0; 6]), SmallRng::seed_from_u64(0));
-
-    for round in 0..ROUNDS {
-        let reach = REACH.0 * (REACH.1 / REACH.0).powf(round as f64 / ROUNDS as f64);
-        for (flock, (bench, shape)) in benches.iter().zip(&mut shapes).enumerate() {
-            let mut tried = Vec::new();
-            for _ in 0..MOVES {
-                let steps: [f64; KNOB_COUNT] =
-                    std::array::from_fn(|_| rng.random_range(-reach..reach));
-                for steps in [steps, steps.map(|step| -step)] {
-                    current[flock] = bench.trial(shape.moved(steps), round)?;
-                    tried.push((prices.charge(ratios(&current, level)), steps));
-                }
-            }
-            // A blend of the better trials, since the single best is partly the luckiest.
-            tried.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let blend = |knob: usize| {
-                tried.iter().zip(PULL).map(|((_, steps), pull)| pull * steps[knob]).sum()
-            };
-            *shape = shape.moved(std::array::from_fn(blend));
-            current[flock] = bench.trial(*shape, round)?;
-        }
-        prices.adjust(ratios(&current, level));
-        progress("fitting the paces", round as usize + 1, ROUNDS as usize);
-    }
-
-    let paces: Vec<_> =
-        benches.iter().zip(shapes).map(|(bench, shape)| shape.pace(&bench.scale)).collect();
-    let estimate = estimate(&benches, &paces, progress)?;
-    Ok((paces, estimate))
+) -> Result<Vec<Offer>, Unpaced> {
+    let bench = Bench::new(sites, walks);
+    let offer = |(index, level): (usize, Level)| {
+        let report = |round| progress("fitting the paces", index * ROUNDS + round, Level::ALL.len() * ROUNDS);
+        let pace = search(&bench, level, ROUNDS, report)?.pace(&bench.scale);
+        Ok(Offer { level, estimate: Some(bench.estimate(&pace)?), pace })
+    };
+    Level::ALL.into_iter().enumerate().map(offer).collect()
 }
 
-/// The weight of each figure. Charging for the worst figure alone makes a narrow ridge, on which
-/// random moves stall. Prices that follow the worst figures reach the same point on a smooth slope.
-struct Prices([f64; 6]);
-
-impl Prices {
-    fn charge(&self, ratios: [f64; 6]) -> f64 {
-        ratios.iter().zip(self.0).map(|(ratio, price)| price * ratio.max(0.0).powi(4)).sum()
+fn search(bench: &Bench<'_>, level: Level, rounds: usize, report: impl Fn(usize)) -> Result<Shape, Unpaced> {
+    let (mut shape, mut rng) = (Shape::start(level), SmallRng::seed_from_u64(0));
+    for round in 0..rounds {
+        let reach = REACH.0 * (REACH.1 / REACH.0).powf(round as f64 / rounds as f64);
+        let mut draw = || std::array::from_fn(|_| rng.random_range(-reach..reach));
+        let moves: Vec<[f64; KNOB_COUNT]> =
+            (0..MOVES).map(|_| draw()).flat_map(|steps| [steps, steps.map(|step| -step)]).collect();
+        let trial = |steps| Ok((charge(bench.trial(&shape.moved(steps).pace(&bench.scale), round)?, level), steps));
+        let mut tried = moves.into_par_iter().map(trial).collect::<Result<Vec<_>, Unpaced>>()?;
+        // A blend of the better trials, since the single best is partly the luckiest.
+        tried.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let blend = |knob: usize| tried.iter().zip(PULL).map(|((_, steps), pull)| pull * steps[knob]).sum();
+        shape = shape.moved(std::array::from_fn(blend));
+        report(round + 1);
     }
+    Ok(shape)
+}
 
-    fn adjust(&mut self, ratios: [f64; 6]) {
-        let worst = ratios.into_iter().fold(f64::MIN_POSITIVE, f64::max);
-        let prices: [f64; 6] =
-            std::array::from_fn(|at| self.0[at] * (ratios[at] / worst).max(0.75).powi(3));
-        let highest = prices.into_iter().fold(0.0, f64::max);
-        // The floor lets a figure that was well within its aim count again soon.
-        self.0 = prices.map(|price| (price / highest).max(0.02));
+/// The extra cells and the extra time that a level may spend.
+fn budget(level: Level) -> [f64; 2] {
+    match level {
+        Level::Light => [1.15, 0.90],
+        Level::Balanced => [1.58, 0.61],
+        Level::Strong => [2.30, 0.61],
+        Level::Fast => [2.95, 0.28],
     }
+}
+
+/// What the search lowers. A percent of exposure is worth a little of either cost within the
+/// budget, and much less past it.
+fn charge(trial: Trial, level: Level) -> f64 {
+    let spent = [trial.cost.extra_cells, trial.cost.extra_time].map(f64::from);
+    let shares = [0, 1].map(|at| (spent[at].max(0.01) / budget(level)[at]).ln());
+    let price = |share: f64, within: f64| within * share + 4.0 * share.max(0.0);
+    trial.exposure.ln() + price(shares[0], 0.2) + price(shares[1], 0.4) + price((trial.heavy_page / HEAVY_PAGE).ln(), 0.0)
 }

@@ -7,15 +7,12 @@ use mockingbird_schema::{Collected, Digest, Epoch, UnixTime};
 use mockingbird_traces::Visit;
 use serde::{Deserialize, Serialize};
 
-use super::flocks::Roster;
 use super::select::Chosen;
 
-/// The last epoch, the flock of every site ever listed, and which visits are already known.
+/// The last epoch, and which visits are already known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Ledger {
     epoch: Epoch,
-    pub(super) roster: Roster,
     /// When each visit in use was recorded, by its fingerprint.
     recorded: BTreeMap<u64, UnixTime>,
     detector: Option<Digest>,
@@ -24,13 +21,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Takes the epoch and the flocks from a bundle that is not behind. It may be another
-    /// authority's, or follow a restored backup.
+    /// Takes the epoch from a bundle that is ahead. It may be another authority's, or follow a
+    /// restored backup.
     pub(super) fn catch_up(&mut self, bundle: &Bundle) {
-        if bundle.manifest().epoch >= self.epoch {
-            self.epoch = bundle.manifest().epoch;
-            self.roster.adopt(bundle.manifest(), bundle.references());
-        }
+        self.epoch = self.epoch.max(bundle.manifest().epoch);
     }
 
     pub(super) fn next_epoch(&mut self) -> Option<Epoch> {

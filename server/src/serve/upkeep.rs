@@ -110,7 +110,7 @@ impl Mirror {
     /// Fetches the latest bundle and makes it live. Gives its epoch.
     pub async fn sync(&self) -> Result<Epoch, MirrorError> {
         self.directory.refresh(&self.upstream).await?;
-        let ((bundle, _), home) =
+        let (bundle, home) =
             (self.directory.current().map_err(HomeError::from)?, self.home.clone());
         // The cache has judged it against all that came before, revocations included.
         let go_live = move || -> Result<_, HomeError> {

@@ -1,160 +1,124 @@
-//! Tries a pace on one flock's visits, by replay.
+//! Tries a pace on the operator's visits, by replay.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use mockingbird_client::replay::{Model, Page, Rehearsal, Replayed, Tally};
-use mockingbird_client::{Bundle, Choice, Ending, FlockSecret, PlanOptions, Profile, Subject};
-use mockingbird_schema::{Bursts, Flock, FlockId, Pace};
-use mockingbird_traces::Visit;
-use rand::SeedableRng;
-use rand::rngs::{SmallRng, StdRng};
+use mockingbird_molder::{Schedule, Unpaced};
+use mockingbird_replay::{Hints, Model, Observed, Page, Tally};
+use mockingbird_schema::{Bursts, Cell, Cost, Direction, Micros, Estimate, Pace, Trace};
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::aims::REPLAYS;
-use super::shape::{Scale, Shape};
-use crate::compose::select::SiteVisits;
-use crate::compose::{ComposeError, median};
+use super::exposure::{named_by_forest, named_by_neighbours};
+use super::shape::Scale;
 
-const WALKS_A_FLOCK: usize = 128;
-/// The search replays a site's newest visits up to about this many cells, which bounds its time.
-const CELLS_A_SITE: usize = 50_000;
+/// The search replays each site's newest visits up to about this many cells in all, which bounds
+/// its time.
+const CELLS: usize = 2_500_000;
 /// Of a longer list, it replays a spread of sites. Their exposure among fewer is an upper bound.
 const MOST_SITES: usize = 120;
 const VISITS_A_SITE: std::ops::RangeInclusive<usize> = 8..=24;
+/// For the estimate, the attacker defends each visit this many times.
+const REPEATS: u64 = 2;
 
-/// What one pace does to one flock's visits.
+/// What one pace does to the visits that the search replays.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Trial {
-    pub(super) tally: Tally,
-    /// How many visits an observer names, how many a blind guess does, and how many there are.
-    pub(super) named: f64,
-    pub(super) guessed: f64,
-    pub(super) visits: f64,
+    pub(super) cost: Cost,
+    pub(super) exposure: f64,
+    /// How long the heavy page takes ÷ the usual duration.
+    pub(super) heavy_page: f64,
 }
 
-/// The visits to fit on, and every fourth, which is kept out for the estimate.
-pub(super) fn split<'a>(site: &SiteVisits<'a>) -> (Vec<&'a Visit>, Vec<&'a Visit>) {
-    let part = |kept_out| {
-        let visits = site.visits.iter().enumerate();
-        visits.filter(|(at, _)| (at % 4 == 3) == kept_out).map(|(_, &visit)| visit).collect()
-    };
-    (part(false), part(true))
-}
+/// Visits with their sites' numbers.
+type Visits<'a> = Vec<(&'a Trace, usize)>;
 
-/// One flock's visits and walks.
 pub(super) struct Bench<'a> {
-    id: FlockId,
     pub(super) scale: Scale,
-    /// Its usual page ÷ that of all flocks, in cells.
-    pub(super) size: f64,
     walks: Arc<[Bursts]>,
-    /// For each site, the visits to fit on and those kept out.
-    pub(super) sites: Vec<(Vec<&'a Visit>, Vec<&'a Visit>)>,
-    /// The visits that the search replays, each with a number for its site.
+    fitting: Visits<'a>,
+    /// Every fourth visit, for the estimate.
+    kept_out: Visits<'a>,
+    /// The visits that the search replays.
     pages: Vec<(Page, usize)>,
-    sampled_sites: usize,
+    heavy_page: Page,
 }
 
 impl<'a> Bench<'a> {
-    pub(super) fn new(
-        bundle: &Bundle,
-        flock: &Flock,
-        all: &[SiteVisits<'a>],
-    ) -> Result<Self, ComposeError> {
-        let members: Vec<_> = flock.members.iter().map(|&class| &all[class as usize]).collect();
-        let sites: Vec<_> = members.iter().map(|site| split(site)).collect();
-
-        // A walk from each member in turn is what a flock's schedule draws at random.
-        let options = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
-        let (now, mut rng) = (bundle.manifest().validity.valid_after, StdRng::seed_from_u64(0));
-        let walks = members.iter().cycle().take(WALKS_A_FLOCK).map(|member| {
-            let schedule = bundle.plan(
-                Subject::Site(member.site, &FlockSecret([0; 32])),
-                options,
-                now,
-                &mut rng,
-            )?;
-            Ok(schedule.bursts().clone())
-        });
-        let walks = walks.collect::<Result<_, ComposeError>>()?;
-
-        let traces: Vec<_> =
-            sites.iter().flat_map(|(fitting, _)| fitting).map(|visit| &visit.trace).collect();
-        // The same share of sites and count of visits for every flock, so that their sums weigh
-        // as in the whole set.
-        let usual_cells =
-            median(all.iter().flat_map(|site| &site.visits).map(|visit| visit.trace.len()));
-        let count =
-            (CELLS_A_SITE / usual_cells.max(1)).clamp(*VISITS_A_SITE.start(), *VISITS_A_SITE.end());
-        let sampled = (sites.len() * MOST_SITES.min(all.len())).div_ceil(all.len());
-        let pages = (0..sampled).flat_map(|site| {
-            let (fitting, _) = &sites[site * sites.len() / sampled];
-            fitting.iter().rev().take(count).map(move |visit| (Page::new(&visit.trace), site))
-        });
-        let pages = pages.collect();
-        let scale = Scale::of(&traces);
-        let size = scale.cells / usual_cells as f64;
-        Ok(Self { id: flock.id, scale, size, walks, sites, pages, sampled_sites: sampled })
-    }
-
-    pub(super) fn rehearsal(&self, pace: Pace) -> Result<Rehearsal, ComposeError> {
-        Rehearsal::new(self.id, pace, self.walks.clone()).map_err(ComposeError::Pace)
-    }
-
-    /// Trials of one round share their random draws, so that they differ only by their shape.
-    pub(super) fn trial(&self, shape: Shape, round: u64) -> Result<[Trial; 2], ComposeError> {
-        let rehearsal = self.rehearsal(shape.pace(&self.scale))?;
-        Ok(REPLAYS.map(|(model, ending)| {
-            let pages = self.pages.par_iter().enumerate();
-            let replayed: Vec<_> = pages
-                .map(|(at, (page, site))| {
-                    (replay(page, &rehearsal, model, ending, round << 32 | at as u64), *site)
-                })
-                .collect();
-            let visits = replayed.len() as f64;
-            let tally = replayed.iter().map(|(replayed, _)| replayed.tally).sum();
-            Trial {
-                tally,
-                named: named_by_counting(&replayed),
-                guessed: visits / self.sampled_sites as f64,
-                visits,
-            }
-        }))
-    }
-}
-
-pub(super) fn replay(
-    page: &Page,
-    rehearsal: &Rehearsal,
-    model: Model,
-    ending: Ending,
-    seed: u64,
-) -> Replayed {
-    page.replay(rehearsal.schedule(&mut SmallRng::seed_from_u64(seed)), model, ending, |_, _| {})
-}
-
-/// How many visits an observer names by guessing the commonest site for each row of decisions.
-///
-/// Scored on the visits that it counted, that guess does too well; counted on half and scored on
-/// the other half, too badly. The mean of the two is steady, and needs no training.
-fn named_by_counting(visits: &[(Replayed, usize)]) -> f64 {
-    let mut counts = HashMap::<Vec<Choice>, HashMap<usize, [u64; 2]>>::new();
-    for (at, (replayed, site)) in visits.iter().enumerate() {
-        let choices = replayed.decisions.iter().map(|decision| decision.choice).collect();
-        counts.entry(choices).or_default().entry(*site).or_default()[at % 2] += 1;
-    }
-    // In whole thousandths, so that the sum does not depend on the map's order.
-    let named = |sites: HashMap<usize, [u64; 2]>| {
-        let across = |counted: usize| {
-            let most = sites.values().map(|halves| halves[counted]).max().unwrap_or(0).max(1);
-            let guesses = sites.values().filter(|halves| halves[counted] == most);
-            1_000 * guesses.clone().map(|halves| halves[1 - counted]).sum::<u64>()
-                / guesses.count().max(1) as u64
+    pub(super) fn new(sites: &[Vec<&'a Trace>], walks: Vec<Bursts>) -> Self {
+        let part = |site: usize, kept_out: bool| {
+            let visits = sites[site].iter().enumerate().filter(move |(at, _)| (at % 4 == 3) == kept_out);
+            visits.map(move |(_, &trace)| (trace, site))
         };
-        1_000 * sites.values().map(|[even, odd]| even + odd).max().unwrap_or(0)
-            + across(0)
-            + across(1)
+        let [fitting, kept_out] =
+            [false, true].map(|kept_out| (0..sites.len()).flat_map(|site| part(site, kept_out)).collect::<Visits<'_>>());
+        let scale = Scale::of(&fitting.iter().map(|&(trace, _)| trace).collect::<Vec<_>>());
+        let sampled = sites.len().min(MOST_SITES);
+        let count = (CELLS / sampled / (scale.cells as usize).max(1))
+            .clamp(*VISITS_A_SITE.start(), *VISITS_A_SITE.end());
+        let pages = (0..sampled).flat_map(|site| {
+            let newest = part(site * sites.len() / sampled, false).rev().take(count);
+            newest.map(move |(trace, _)| (Page::new(trace), site))
+        });
+        Self { scale, walks: walks.into(), fitting, kept_out, pages: pages.collect(), heavy_page: heavy_page(&scale) }
+    }
+
+    /// Trials of one round share their random draws, so that they differ only by their pace.
+    pub(super) fn trial(&self, pace: &Pace, round: usize) -> Result<Trial, Unpaced> {
+        let (mut tally, mut seen) = (Tally::default(), Vec::new());
+        for (at, (page, site)) in self.pages.iter().enumerate() {
+            let replayed = page.rehearse(self.schedule(pace, (round << 24 | at) as u64))?;
+            tally += replayed.tally;
+            seen.push((Observed::of_visit(&replayed.decisions), *site));
+        }
+        let heavy = self.heavy_page.rehearse(self.schedule(pace, round as u64))?.tally.defended_time;
+        Ok(Trial {
+            cost: tally.cost(),
+            exposure: named_by_neighbours(&seen, self.scale.seconds),
+            heavy_page: heavy.as_secs_f64() / self.scale.seconds,
+        })
+    }
+
+    /// Replays frame by frame, trains a forest on the decisions of the fitting visits, and scores
+    /// it on those kept out.
+    pub(super) fn estimate(&self, pace: &Pace) -> Result<Estimate, Unpaced> {
+        let defend = |visits: &Visits<'_>| {
+            let repeats = visits.par_iter().flat_map_iter(|&(trace, site)| {
+                let page = Page::new(trace);
+                (0..REPEATS).map(move |repeat| {
+                    let schedule = self.schedule(pace, trace.duration().0.wrapping_mul(REPEATS) ^ repeat);
+                    let replayed = page.replay(schedule, Model::Causal, Hints::None, |_, _| {})?;
+                    Ok(((Observed::of_visit(&replayed.decisions), site), replayed.tally))
+                })
+            });
+            repeats.collect::<Result<(Vec<_>, Vec<Tally>), Unpaced>>()
+        };
+        let ((training, _), (unseen, tallies)) = (defend(&self.fitting)?, defend(&self.kept_out)?);
+        Ok(Estimate {
+            visits: self.kept_out.len() as u32,
+            site_named: named_by_forest(&training, &unseen, 2 * REPEATS as usize),
+            cost: tallies.into_iter().sum::<Tally>().cost(),
+        })
+    }
+
+    /// It repeats walks that were made ahead, so it is for measuring and not for a live link.
+    pub(super) fn schedule(&self, pace: &Pace, seed: u64) -> Schedule {
+        let (walks, mut rng) = (self.walks.clone(), SmallRng::seed_from_u64(seed));
+        let walk = move || walks[rng.random_range(0..walks.len())].clone();
+        Schedule::new(Some(pace.clone()), walk, seed)
+    }
+}
+
+/// A made-up page that has outgrown the operator's traces, as the web does: five times the usual
+/// cells in a third of the usual time, after one round trip for its document.
+fn heavy_page(scale: &Scale) -> Page {
+    let (cells, opening) = ((5.0 * scale.cells) as usize, scale.seconds / 30.0);
+    let cell = |at: usize| {
+        let rounds = if at < 40 { usize::from(at >= 2) } else { 2 };
+        let seconds = opening * (rounds as f64 + 8.0 * at as f64 / cells as f64);
+        let is_request = at < 2 || at.is_multiple_of(20);
+        let direction = if is_request { Direction::Outgoing } else { Direction::Incoming };
+        Cell::new(Micros::from_secs_f64(seconds), direction)
     };
-    counts.into_values().map(named).sum::<u64>() as f64 / 2_000.0
+    Page::new(&Trace::new((0..cells).map(cell).collect()))
 }

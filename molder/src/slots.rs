@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use mockingbird_schema::Micros;
+use crate::Micros;
 
 /// Slots in order of time, kept as the runs that they came in.
 #[derive(Debug)]
-pub(super) struct Slots {
+pub(crate) struct Slots {
     /// The time of the first slot of `current`, kept because every poll asks for it.
     next: Micros,
     current: Timed,
@@ -21,22 +21,22 @@ struct Timed {
 }
 
 impl Slots {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { next: Micros::NEVER, current: Timed::default(), later: VecDeque::new() }
     }
 
     /// The time of the next slot, or never.
     #[inline]
-    pub(super) fn next(&self) -> Micros {
+    pub(crate) fn next(&self) -> Micros {
         self.next
     }
 
-    pub(super) fn runs(&self) -> usize {
+    pub(crate) fn runs(&self) -> usize {
         self.later.len()
     }
 
     /// Adds a slot at `start + n × gap` for each bit `n` of `mask`.
-    pub(super) fn add(&mut self, start: Micros, gap: u32, mask: u64) {
+    pub(crate) fn add(&mut self, start: Micros, gap: u32, mask: u64) {
         if mask != 0 {
             self.later.push_back(Timed { start, gap, mask });
             self.settle();
@@ -44,7 +44,7 @@ impl Slots {
     }
 
     #[inline]
-    pub(super) fn pop(&mut self) {
+    pub(crate) fn pop(&mut self) {
         self.current.mask &= self.current.mask.wrapping_sub(1);
         self.settle();
     }

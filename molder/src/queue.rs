@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::fmt;
 
-use mockingbird_schema::Pace;
+/// The most cells that wait at either end of a link.
+pub const QUEUE_LIMIT: u32 = 8_192;
 
 /// The queue is at its limit. Here is the cell back: stop reading, and offer it after a poll.
 #[derive(PartialEq, Eq, thiserror::Error)]
@@ -17,7 +18,7 @@ impl<T> fmt::Debug for QueueFull<T> {
     }
 }
 
-pub(super) struct Queue<T>(VecDeque<T>);
+pub(crate) struct Queue<T>(VecDeque<T>);
 
 impl<T> fmt::Debug for Queue<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -26,19 +27,19 @@ impl<T> fmt::Debug for Queue<T> {
 }
 
 impl<T> Queue<T> {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(VecDeque::new())
     }
 
-    pub(super) fn len(&self) -> u32 {
+    pub(crate) fn len(&self) -> u32 {
         self.0.len() as u32
     }
 
-    pub(super) fn room(&self) -> usize {
-        (Pace::QUEUE_LIMIT - self.len()) as usize
+    pub(crate) fn room(&self) -> usize {
+        (QUEUE_LIMIT - self.len()) as usize
     }
 
-    pub(super) fn push(&mut self, cell: T) -> Result<(), QueueFull<T>> {
+    pub(crate) fn push(&mut self, cell: T) -> Result<(), QueueFull<T>> {
         if self.room() == 0 {
             return Err(QueueFull(cell));
         }
@@ -46,11 +47,11 @@ impl<T> Queue<T> {
         Ok(())
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.0.clear();
     }
 
-    pub(super) fn pop(&mut self) -> Option<T> {
+    pub(crate) fn pop(&mut self) -> Option<T> {
         self.0.pop_front()
     }
 }
