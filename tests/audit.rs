@@ -105,8 +105,12 @@ fn the_lookup_breaks_the_deployed_paper_profile_and_fails_against_flock() {
             && top1(&report, "flock", "forest").max(top1(&report, "flock", "burst_network"))
                 < estimate + 0.06
     );
-    let in_session = ["decisions", "forest"].map(|attacker| top1(&report, "flock-session", attacker));
-    assert!(in_session[0] > 0.02 && in_session[0].max(in_session[1]) < estimate + 0.06, "{in_session:?}");
+    let in_session =
+        ["decisions", "forest"].map(|attacker| top1(&report, "flock-session", attacker));
+    assert!(
+        in_session[0] > 0.02 && in_session[0].max(in_session[1]) < estimate + 0.06,
+        "{in_session:?}"
+    );
 
     let page = sandbox.text("page.html");
     assert_eq!(page.matches("<svg").count(), 2);
@@ -129,17 +133,23 @@ fn audit_says_when_its_control_is_near_chance() {
     let mut traces: Vec<_> = visits.iter().map(|visit| visit.trace.clone()).collect();
     traces.shuffle(&mut StdRng::seed_from_u64(1));
     visits.iter_mut().zip(traces).for_each(|(visit, trace)| visit.trace = trace);
-    assert_says(sandbox_with(&visits).run(&format!("audit traces {BUNDLE} --only none")), "near chance");
+    assert_says(
+        sandbox_with(&visits).run(&format!("audit traces {BUNDLE} --only none")),
+        "near chance",
+    );
 }
 
 #[test]
 fn defend_takes_a_whole_session_at_the_level_that_is_asked_for() {
     let mut visits = synthetic::visits(14, 1, *START);
-    let session = Session::new(visits.iter().map(|visit| &visit.trace), &mut StdRng::seed_from_u64(1));
+    let session =
+        Session::new(visits.iter().map(|visit| &visit.trace), &mut StdRng::seed_from_u64(1));
     visits[0].trace = session.trace().clone();
     let sandbox = sandbox_with(&visits[..1]);
     let [light, fast] = ["light", "fast"].map(|level| {
-        sandbox.run(&format!("defend traces {BUNDLE} --out out --replay causal --idle --level {level}"));
+        sandbox.run(&format!(
+            "defend traces {BUNDLE} --out out --replay causal --idle --level {level}"
+        ));
         let wire = sandbox.text(&format!("out/{}", visits[0].name));
         assert_eq!(wire.matches("\tr\n").count(), session.trace().len());
         wire.lines().count()

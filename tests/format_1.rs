@@ -17,7 +17,8 @@ const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/v1");
 /// When the stored files were made.
 const THEN: UnixTime = UnixTime(1_799_020_800);
 /// These were refused for their flocks, which a client now reads past and never follows.
-const ABOUT_FLOCKS: [&str; 3] = ["dense-stop-points.bundle", "reshuffled.bundle", "tiny-flock.bundle"];
+const ABOUT_FLOCKS: [&str; 3] =
+    ["dense-stop-points.bundle", "reshuffled.bundle", "tiny-flock.bundle"];
 
 fn restored() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -35,7 +35,10 @@ fn page(rng: &mut StdRng) -> Vec<Cell> {
     let (mut cells, mut now) = (Vec::new(), Micros::ZERO);
     for _ in 0..rng.random_range(0..12) {
         let direction = if rng.random_bool(0.6) { Incoming } else { Outgoing };
-        cells.extend(vec![Cell::new(now, direction); 10f64.powf(rng.random_range(0.0..4.0)) as usize]);
+        cells.extend(vec![
+            Cell::new(now, direction);
+            10f64.powf(rng.random_range(0.0..4.0)) as usize
+        ]);
         now += Micros::from_secs_f64(10f64.powf(rng.random_range(-2.0..2.0)));
     }
     cells
@@ -71,11 +74,17 @@ fn every_cell_comes_out_once_in_order_and_every_link_that_falls_quiet_stops() {
         }
         link.finish();
         assert_eq!(link.client.state(), State::Stopped);
-        assert!(link.now < link.last_delivery + Micros::from_secs(240), "seed {seed} pads on and on");
+        assert!(
+            link.now < link.last_delivery + Micros::from_secs(240),
+            "seed {seed} pads on and on"
+        );
         kinds.extend(link.decisions.iter().map(|decision| discriminant(&decision.choice)));
         pushed_back |= link.pushed_back;
     }
-    assert!(kinds.len() == 5 && pushed_back, "some kind of decision or a full queue was never tried");
+    assert!(
+        kinds.len() == 5 && pushed_back,
+        "some kind of decision or a full queue was never tried"
+    );
 }
 
 #[test]
@@ -92,9 +101,10 @@ fn two_pages_give_one_wire_up_to_their_first_differing_decision() {
         let [one, other] = [first, second].map(|cells| molded(schedule(seed / 2), network, &cells));
         let alike = one.decisions.iter().zip(&other.decisions).take_while(|(a, b)| a == b).count();
         let partings = [&one, &other].map(|link| link.decisions.get(alike));
-        let parting = partings.iter().flatten().map(|decision| decision.at).min().unwrap_or(Micros::NEVER);
-        let [shown, other_shown] =
-            [&one, &other].map(|link| &link.wire[..link.wire.partition_point(|cell| cell.time() < parting)]);
+        let parting =
+            partings.iter().flatten().map(|decision| decision.at).min().unwrap_or(Micros::NEVER);
+        let [shown, other_shown] = [&one, &other]
+            .map(|link| &link.wire[..link.wire.partition_point(|cell| cell.time() < parting)]);
         assert!(shown == other_shown, "seed {seed}");
         wholly_alike += usize::from(parting == Micros::NEVER);
         compared += shown.len();
@@ -130,7 +140,9 @@ fn a_stray_cell_never_starts_a_surge() {
 #[test]
 fn a_stopped_link_is_silent_and_restarts_only_on_the_grid() {
     let grid = schedule(1).pace().unwrap().murmur.beat;
-    for (direction, delay) in [(Outgoing, 1), (Outgoing, 333_333), (Incoming, 1), (Incoming, 333_333)] {
+    for (direction, delay) in
+        [(Outgoing, 1), (Outgoing, 333_333), (Incoming, 1), (Incoming, 333_333)]
+    {
         let mut link = molded(schedule(1), Network::STEADY, &[]);
         let (sent, stop) = (link.wire.len(), link.decisions.last().unwrap().at);
         link.run_until(link.now + Micros::from_secs(100) + Micros(delay));

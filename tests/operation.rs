@@ -1,8 +1,7 @@
 //! A directory and a mirror left to run.
 
-
 use mockingbird_client::Bundle;
-use mockingbird_schema::{delta};
+use mockingbird_schema::delta;
 use mockingbird_server::Home;
 use mockingbird_traces::synthetic;
 
@@ -88,7 +87,7 @@ fn signing_old_references_again_never_passes_for_fresh() {
         now(),
     )
     .unwrap();
-    assert!(now().since(bundle.manifest().collected.newest) > 39 * DAY);
+    assert!(now().since(bundle.manifest().collected.unwrap().newest) > 39 * DAY);
 }
 
 #[test]

@@ -14,16 +14,23 @@ use mockingbird_traces::synthetic;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use crate::support::authority::{
-    ALICE, Client, SMALL, START, TWO_FLOCKS, draft, loaded,
-};
+use crate::support::authority::{ALICE, Client, SMALL, START, TWO_FLOCKS, draft, loaded};
 use crate::support::{DAY, assert_says};
 
-const PAPER: PlanOptions =
-    PlanOptions { profile: Profile::Paper, level: None, targets: Targets::Listed, duplex: Duplex::Full };
+const PAPER: PlanOptions = PlanOptions {
+    profile: Profile::Paper,
+    level: None,
+    targets: Targets::Listed,
+    duplex: Duplex::Full,
+};
 
-fn plan(bundle: &Bundle, site: &Site, options: PlanOptions) -> Result<(Option<Pace>, Bursts), PlanError> {
-    let schedule = bundle.plan(Subject::Site(site), options, *START, &mut StdRng::seed_from_u64(1))?;
+fn plan(
+    bundle: &Bundle,
+    site: &Site,
+    options: PlanOptions,
+) -> Result<(Option<Pace>, Bursts), PlanError> {
+    let schedule =
+        bundle.plan(Subject::Site(site), options, *START, &mut StdRng::seed_from_u64(1))?;
     Ok((schedule.pace().cloned(), schedule.bursts().clone()))
 }
 
@@ -91,10 +98,7 @@ fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
 #[test]
 fn what_cannot_be_planned_is_a_typed_error() {
     let (site, small) = ("site1.example".parse().unwrap(), loaded(&SMALL));
-    assert_eq!(
-        plan(&small, &"other.example".parse().unwrap(), PAPER),
-        Err(PlanError::NotListed)
-    );
+    assert_eq!(plan(&small, &"other.example".parse().unwrap(), PAPER), Err(PlanError::NotListed));
     assert_eq!(
         plan(&small, &site, PlanOptions { targets: Targets::OpenWorld, ..PAPER }),
         Err(PlanError::NoOpenWorld)
@@ -107,7 +111,10 @@ fn what_cannot_be_planned_is_a_typed_error() {
     let mut one_level = SMALL.clone();
     one_level.manifest.paces.retain(|offer| offer.level == Level::Balanced);
     let fast = PlanOptions { level: Some(Level::Fast), ..PlanOptions::default() };
-    assert_eq!(plan(&loaded(&one_level), &site, fast), Err(PlanError::NoLevel(Level::Fast, Level::Balanced)));
+    assert_eq!(
+        plan(&loaded(&one_level), &site, fast),
+        Err(PlanError::NoLevel(Level::Fast, Level::Balanced))
+    );
 
     let mut untimed = synthetic::visits(3, 5, *START);
     for visit in &mut untimed {

@@ -130,10 +130,7 @@ fn for_home(error: &HomeError) -> &'static str {
             LoadError::Bundle(BundleError::Revoked(..)) => {
                 "Publish again with the latest signing key."
             }
-            LoadError::Bundle(
-                BundleError::Rollback { .. }
-                | BundleError::Equivocation(_),
-            ) => {
+            LoadError::Bundle(BundleError::Rollback { .. } | BundleError::Equivocation(_)) => {
                 "Copy the latest signed bundle to the publisher's public/v1/bundle, and publish again. To start afresh, run `mockingbird keys revoke` at each authority."
             }
             _ => "Nothing was changed. Check the clock and the file, and try again.",
@@ -154,9 +151,7 @@ fn for_bundle(error: &LoadError) -> &'static str {
         LoadError::Bundle(BundleError::Version(_)) => {
             "Fetch it again. If that gives the same, upgrade Mockingbird."
         }
-        LoadError::Bundle(
-            BundleError::Equivocation(_) | BundleError::OutOfBounds(_),
-        )
+        LoadError::Bundle(BundleError::Equivocation(_) | BundleError::OutOfBounds(_))
         | LoadError::Detector(_)
         | LoadError::WrongAnswer => "The authorities signed this, so tell their operators.",
         _ => FETCH_AGAIN,
@@ -172,7 +167,9 @@ fn for_plan(error: &PlanError) -> &'static str {
         PlanError::NoPace => {
             "Publish from traces with timing, or study this bundle with `--profile paper`."
         }
-        PlanError::NoLevel(..) => "Leave out --level, or fetch a bundle from an upgraded directory.",
+        PlanError::NoLevel(..) => {
+            "Leave out --level, or fetch a bundle from an upgraded directory."
+        }
         PlanError::NoOpenWorld => {
             "Publish with open-world traces, which are files named by a bare number, or use `--case I`."
         }

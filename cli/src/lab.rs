@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Args, ValueEnum};
-use mockingbird_replay::{Hints, Model, Tally};
 use mockingbird_client::{Level, Profile};
 use mockingbird_lab::{AuditOptions, Defender, Defense, Shaping, audit};
+use mockingbird_replay::{Hints, Model, Tally};
 use mockingbird_traces::{Visit, write_defended};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -78,9 +78,11 @@ impl Defend {
                 "the flock profile never sees the visit ahead of time\nAdd `--profile paper` to `--oracle`."
             ),
             (false, Profile::Paper) => Defense::Paper(model),
-            (false, Profile::Flock) => {
-                Defense::Molded(Shaping::Walk, model, if self.idle { Hints::None } else { Hints::Announced })
-            }
+            (false, Profile::Flock) => Defense::Molded(
+                Shaping::Walk,
+                model,
+                if self.idle { Hints::None } else { Hints::Announced },
+            ),
         };
         let bundle = self.inputs.trust.load(&self.inputs.bundle)?;
         let defender = Defender::new(&bundle, defense, options);
@@ -168,7 +170,8 @@ impl Audit {
         let bundle = self.inputs.trust.load(&self.inputs.bundle)?;
         let visits = read_traces(&self.inputs.traces, terminal)?;
         let Draws { repeats, seed } = self.draws;
-        let options = AuditOptions { defenses: self.only, level: self.level, repeats: repeats.into(), seed };
+        let options =
+            AuditOptions { defenses: self.only, level: self.level, repeats: repeats.into(), seed };
         let report = audit(&bundle, &visits, &options, &|done, steps| {
             terminal.progress("defending and attacking", done, steps)
         })?;

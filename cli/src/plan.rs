@@ -111,7 +111,8 @@ impl Plan {
             None => self.trust.load(&self.source.bundle.unwrap_or_default())?,
         };
         for _ in 0..self.count {
-            let schedule = bundle.plan(Subject::Site(&site), self.walk.options(), now(), &mut rng)?;
+            let schedule =
+                bundle.plan(Subject::Site(&site), self.walk.options(), now(), &mut rng)?;
             if self.json {
                 let pace = schedule.pace();
                 terminal.result(json!({
@@ -134,7 +135,11 @@ impl Plan {
 pub(crate) fn describe(schedule: &Schedule, most: usize) -> impl Display {
     let bursts = schedule.bursts();
     let profile = match schedule.pace() {
-        Some(pace) => format!("Surges of about {} cells a second, for {:.1} s or more", pace.surge.usual_rate(), pace.least_surge().as_secs_f64()),
+        Some(pace) => format!(
+            "Surges of about {} cells a second, for {:.1} s or more",
+            pace.surge.usual_rate(),
+            pace.least_surge().as_secs_f64()
+        ),
         None => "Paper profile, which leaks the site".to_owned(),
     };
     let sizes = bursts

@@ -8,8 +8,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use mockingbird_client::{
-    BridgeMolder, ClientMolder, Directory, Fetcher, Frame, Micros, Order, OrderError,
-    Report, State,
+    BridgeMolder, ClientMolder, Directory, Fetcher, Frame, Micros, Order, OrderError, Report, State,
 };
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, timeout};

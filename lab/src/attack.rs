@@ -6,8 +6,8 @@ mod statistics;
 use std::fmt;
 
 use mockingbird_client::Bundle;
-use mockingbird_replay::Observed;
 use mockingbird_models::{Detector, Features, Forest, Network, Precision, Training, features};
+use mockingbird_replay::Observed;
 use mockingbird_schema::{Bursts, Cell, DETECTOR_BURSTS, Site};
 use rayon::prelude::*;
 use serde::Serialize;

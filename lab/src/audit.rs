@@ -7,9 +7,9 @@ mod table;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mockingbird_replay::{Hints, Model, Tally};
 use mockingbird_client::{Bundle, Level, PlanError, PlanOptions};
 use mockingbird_models::{DetectorError, TrainError};
+use mockingbird_replay::{Hints, Model, Tally};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
 use rayon::prelude::*;
@@ -26,7 +26,11 @@ use crate::{Attacker, Defender, Defense, Shaping};
 const DEFENSES: [(&str, &str, Defense); 8] = [
     ("none", "no defense", Defense::None),
     ("oracle", "the paper's experiment: the walk starts from the visit itself", Defense::Oracle),
-    ("paper", "the paper profile as deployed, from a published reference", Defense::Paper(Model::Recorded)),
+    (
+        "paper",
+        "the paper profile as deployed, from a published reference",
+        Defense::Paper(Model::Recorded),
+    ),
     (
         "flock",
         "the default, from a stopped link; causal replay, nothing announced",
@@ -141,10 +145,15 @@ impl Auditor<'_> {
         (name, description, defense): (&'static str, &'static str, Defense),
     ) -> Result<DefenseResult, AuditError> {
         let Self { bundle, split, options, step } = *self;
-        let defender = Defender::new(bundle, defense, PlanOptions { level: options.level, ..PlanOptions::default() });
+        let defender = Defender::new(
+            bundle,
+            defense,
+            PlanOptions { level: options.level, ..PlanOptions::default() },
+        );
         let repeats = if defense == Defense::None { 1 } else { options.repeats.max(1) };
         let sites = split.sites.len();
-        let experiment = Experiment { bundle, split, repeats, group: defense.group(), seed: options.seed };
+        let experiment =
+            Experiment { bundle, split, repeats, group: defense.group(), seed: options.seed };
         let defend = |visits: &[&Visit], rng: &mut StdRng| defender.defend(visits, rng);
         let unseen = experiment.defend_unseen(&defend, |_, class, defended| {
             (Observation::of(&defended, class), defended.tally)
@@ -170,9 +179,13 @@ impl Auditor<'_> {
             .map(attack)
             .collect::<Result<Vec<_>, AuditError>>()?;
 
-        let listed = tallies.iter().zip(&unseen).filter(|(tally, seen)| seen.class < sites && tally.real_cells > 0);
+        let listed = tallies
+            .iter()
+            .zip(&unseen)
+            .filter(|(tally, seen)| seen.class < sites && tally.real_cells > 0);
         let cost = score::cost(&listed.map(|(&tally, _)| tally).collect::<Vec<_>>());
-        let example = experiment.defend_example(&defend)?.into_iter().flat_map(|one| one.wire).collect();
+        let example =
+            experiment.defend_example(&defend)?.into_iter().flat_map(|one| one.wire).collect();
         Ok(DefenseResult::new(name, description, cost, attacks, example))
     }
 }

@@ -114,8 +114,9 @@ impl<'a> Defender<'a> {
         let parts = session.sightings(&wire, &decisions).into_iter().map(|sighting| {
             let frames = &wire[sighting.frames];
             let origin = frames.first().map_or(Micros::ZERO, |(cell, _)| cell.time());
-            let from_origin =
-                |&(cell, real): &(Cell, bool)| (Cell::new(cell.time().since(origin), cell.direction()), real);
+            let from_origin = |&(cell, real): &(Cell, bool)| {
+                (Cell::new(cell.time().since(origin), cell.direction()), real)
+            };
             let wire = frames.iter().map(from_origin).collect();
             Defended { wire, tally: std::mem::take(&mut tally), observed: sighting.observed }
         });
@@ -127,7 +128,8 @@ impl<'a> Defender<'a> {
         Ok(match self.defense {
             Defense::None | Defense::Browsing(_) => pad_in_place(trace, &[]),
             Defense::Oracle => {
-                let schedule = self.plan(Subject::Trace(&trace.bursts(), visit.site.as_ref()), rng)?;
+                let schedule =
+                    self.plan(Subject::Trace(&trace.bursts(), visit.site.as_ref()), rng)?;
                 pad_in_place(trace, schedule.bursts())
             }
             Defense::Paper(model) => {
@@ -137,11 +139,14 @@ impl<'a> Defender<'a> {
                 let site = listed.or_else(|| Some(&references.listings.choose(rng)?.site));
                 let schedule = self.plan(site.map_or(Subject::Unnamed, Subject::Site), rng)?;
                 let mut wire = Vec::new();
-                Page::new(trace).replay_in_turns(schedule.bursts(), model, |cell, real| wire.push((cell, real)));
+                Page::new(trace).replay_in_turns(schedule.bursts(), model, |cell, real| {
+                    wire.push((cell, real))
+                });
                 Defended::of(trace, wire)
             }
             Defense::Molded(shaping, model, hints) => {
-                let (wire, Replayed { tally, decisions }) = self.mold(trace, shaping, model, hints, rng)?;
+                let (wire, Replayed { tally, decisions }) =
+                    self.mold(trace, shaping, model, hints, rng)?;
                 Defended { wire, tally, observed: Observed::of_visit(&decisions) }
             }
         })
@@ -160,7 +165,8 @@ impl<'a> Defender<'a> {
             schedule = Schedule::new(schedule.pace().cloned(), Bursts::default, 0);
         }
         let mut wire = Vec::new();
-        let replayed = Page::new(trace).replay(schedule, model, hints, |cell, real| wire.push((cell, real)));
+        let replayed =
+            Page::new(trace).replay(schedule, model, hints, |cell, real| wire.push((cell, real)));
         Ok((wire, replayed.map_err(|_| PlanError::NoPace)?))
     }
 

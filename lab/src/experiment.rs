@@ -91,7 +91,10 @@ impl Experiment<'_> {
         let one = |group: &[usize]| {
             let members: Vec<_> = group.iter().map(|&at| visits[at].0).collect();
             let defended = defend(&members, &mut self.draws(first_draws + group[0]))?;
-            let kept = group.iter().zip(defended).map(|(&at, one)| (at, keep(visits[at].0, visits[at].1, one)));
+            let kept = group
+                .iter()
+                .zip(defended)
+                .map(|(&at, one)| (at, keep(visits[at].0, visits[at].1, one)));
             Ok(kept.collect::<Vec<_>>())
         };
         let kept = groups.map(one).collect::<Result<Vec<_>, PlanError>>()?;

@@ -7,9 +7,9 @@ mod variant;
 
 use std::collections::BTreeMap;
 
-use mockingbird_replay::Tally;
 use mockingbird_client::{Bundle, LoadError, PlanError};
 use mockingbird_models::{DetectorError, TrainError};
+use mockingbird_replay::Tally;
 use mockingbird_schema::{Cost, Trace};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;

@@ -103,8 +103,15 @@ pub(crate) struct Situation<'a> {
 }
 
 impl Course {
-    pub(crate) const STOPPED: Self =
-        Self { choice: Choice::Stop, legs: 0, heard: false, before: None, page: 0, early_check: 0, age: 0 };
+    pub(crate) const STOPPED: Self = Self {
+        choice: Choice::Stop,
+        legs: 0,
+        heard: false,
+        before: None,
+        page: 0,
+        early_check: 0,
+        age: 0,
+    };
 
     /// Moves on by a leg, and gives the choice if it is a new one.
     pub(crate) fn advance(&mut self, now: &Situation<'_>) -> Option<Choice> {
@@ -113,7 +120,9 @@ impl Course {
         self.page = self.page.saturating_add(1);
         self.age = self.age.saturating_add(is_paging.into());
         let choice = match self.choice {
-            Choice::Stream { rungs } if rungs.iter().any(|&rung| rung > 0) => self.stream(now, rungs),
+            Choice::Stream { rungs } if rungs.iter().any(|&rung| rung > 0) => {
+                self.stream(now, rungs)
+            }
             _ if now.demand.visits.want_surge() => {
                 self.age = 0;
                 Some(Choice::Surge)
@@ -128,7 +137,8 @@ impl Course {
         };
         let choice = choice.filter(|&choice| choice != self.choice || choice == Choice::Surge)?;
         // One leap carries any page that the pace was fitted to, so what needs a second is no page.
-        if let (Choice::Stream { rungs: from }, Choice::Stream { rungs: to }) = (self.choice, choice)
+        if let (Choice::Stream { rungs: from }, Choice::Stream { rungs: to }) =
+            (self.choice, choice)
             && to[1] > from[1]
         {
             self.age = self.age.max(now.pace.stream.settle.into());
@@ -154,11 +164,16 @@ impl Course {
             Some(Choice::Surge | Choice::Stream { .. }) => now.waiting >= rules.retrigger.into(),
             // The time from a restart to its surge shows, so it must be the same for most pages.
             // They differ less in how soon a few cells have crossed than in how soon a queue forms.
-            Some(Choice::Stop) if now.demand.fill(self.legs).cells() + now.waiting >= rules.opening.into() => true,
+            Some(Choice::Stop)
+                if now.demand.fill(self.legs).cells() + now.waiting >= rules.opening.into() =>
+            {
+                true
+            }
             _ => now.waiting >= rules.trigger.into(),
         };
         if is_page {
-            let on_grid = matches!(self.before, None | Some(Choice::Murmur { .. })) || self.legs.is_multiple_of(rules.grid.into());
+            let on_grid = matches!(self.before, None | Some(Choice::Murmur { .. }))
+                || self.legs.is_multiple_of(rules.grid.into());
             return on_grid.then_some(Choice::Surge);
         }
         if thinning > 0 && now.waiting >= NO_BEACON {
@@ -267,7 +282,8 @@ impl Pace {
     pub(crate) fn stream_rates(&self, rungs: [i8; 2]) -> [u32; 2] {
         let outgoing = f64::from(self.surge.outgoing) / 256.0;
         let rate = |rung: i8, share: f64| {
-            (f64::from(self.surge.usual_rate()) * share * (f64::from(rung) / 2.0).exp2()).ceil() as u32
+            (f64::from(self.surge.usual_rate()) * share * (f64::from(rung) / 2.0).exp2()).ceil()
+                as u32
         };
         [rate(rungs[0], outgoing), rate(rungs[1], 1.0 - outgoing)]
     }

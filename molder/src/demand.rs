@@ -23,7 +23,8 @@ impl Fill {
     /// Whether real cells filled `percent` of the slots, for each direction.
     pub(crate) fn reaches(self, percent: u8) -> [bool; 2] {
         [0, 1].map(|side| {
-            100 * u64::from(self.real[side]) >= u64::from(percent) * u64::from(self.slots[side].max(1))
+            100 * u64::from(self.real[side])
+                >= u64::from(percent) * u64::from(self.slots[side].max(1))
         })
     }
 }

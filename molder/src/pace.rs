@@ -117,7 +117,13 @@ impl Pace {
         Self {
             tick,
             murmur: Murmur { beat, stretch: 24, trigger: 5, retrigger: 12, opening: 8, grid: 8 },
-            surge: Surge { rates: vec![rate], outgoing: 48, stretches, quiet_ticks: 4, quiet_cells: 16 },
+            surge: Surge {
+                rates: vec![rate],
+                outgoing: 48,
+                stretches,
+                quiet_ticks: 4,
+                quiet_cells: 16,
+            },
             stream: Stream {
                 busy_percent: 95,
                 early_check: (least / 2).clamp(2, Self::MEMORY.into()) as u8,
@@ -140,12 +146,15 @@ impl Pace {
         ensure(Self::TICKS.contains(&self.tick), "a tick is not from 0.25 to 1 s")?;
         self.check_murmur()?;
         self.check_surge()?;
-        let Stream { busy_percent, early_check, late_check, leap, stretch, settle, .. } = self.stream;
+        let Stream { busy_percent, early_check, late_check, leap, stretch, settle, .. } =
+            self.stream;
         // Real cells must pay for a faster rate, and a download must get one.
         ensure(
             (50..=99).contains(&busy_percent)
                 && (1..=6).contains(&leap)
-                && [early_check, late_check, stretch].iter().all(|ticks| (2..=Self::MEMORY).contains(ticks))
+                && [early_check, late_check, stretch]
+                    .iter()
+                    .all(|ticks| (2..=Self::MEMORY).contains(ticks))
                 && self.span(settle) >= self.least_surge()
                 && self.span(settle) <= Micros::from_secs(300),
             "the rules for a stream could flood the link or stall it",
@@ -196,7 +205,8 @@ impl Pace {
             elapsed += length;
         }
         ensure(
-            stretches.len() <= 64 && stretches.last().is_some_and(|&last| self.span(last) >= SPARSE),
+            stretches.len() <= 64
+                && stretches.last().is_some_and(|&last| self.span(last) >= SPARSE),
             "its stop points are too dense",
         )
     }

@@ -30,7 +30,8 @@ impl Weave {
         let mut incoming = 0;
         for slot in 0..count {
             while self.left == 0 {
-                self.position = if self.position == self.walk.len() { 1 } else { self.position + 1 };
+                self.position =
+                    if self.position == self.walk.len() { 1 } else { self.position + 1 };
                 self.left = self.walk[self.position - 1];
             }
             let wants_incoming = self.position.is_multiple_of(2);

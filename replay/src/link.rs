@@ -43,11 +43,14 @@ impl Page {
         mut wire: impl FnMut(Cell, bool),
     ) -> Result<Replayed, Unpaced> {
         let start = start(&schedule, model)?;
-        let (mut client, mut bridge) = (ClientMolder::new(schedule, start)?, BridgeMolder::default());
+        let (mut client, mut bridge) =
+            (ClientMolder::new(schedule, start)?, BridgeMolder::default());
         client.set_round_trip(ROUND_TRIP);
         let visit = (hints == Hints::Announced).then(|| client.begin_visit(start));
-        let (mut orders, mut feed, mut tally) = (VecDeque::new(), Feed::new(self, model), self.tally());
-        let (mut decisions, mut undelivered, mut now) = (Vec::new(), tally.real_cells, Micros::ZERO);
+        let (mut orders, mut feed, mut tally) =
+            (VecDeque::new(), Feed::new(self, model), self.tally());
+        let (mut decisions, mut undelivered, mut now) =
+            (Vec::new(), tally.real_cells, Micros::ZERO);
         loop {
             let order_arrives = orders.front().map_or(Micros::NEVER, |&(time, _)| time);
             let (client_due, bridge_due) = (client.next_poll(), bridge.next_poll());
@@ -80,7 +83,10 @@ impl Page {
                     if real {
                         feed.sent(direction, now);
                         (tally.defended_time, undelivered) = (now, undelivered - 1);
-                        visit.filter(|_| undelivered == 0).into_iter().for_each(|id| client.end_visit(id));
+                        visit
+                            .filter(|_| undelivered == 0)
+                            .into_iter()
+                            .for_each(|id| client.end_visit(id));
                     }
                 }
             }

@@ -39,9 +39,11 @@ impl Observed {
 
     /// For a visit whose first surge started at `origin`.
     pub fn around(decisions: &[Decision], origin: Micros) -> Self {
-        let seconds = |decision: &Decision| (decision.at.as_secs_f64() - origin.as_secs_f64()) as f32;
+        let seconds =
+            |decision: &Decision| (decision.at.as_secs_f64() - origin.as_secs_f64()) as f32;
         let (before, after) = decisions.split_at(decisions.partition_point(|one| one.at < origin));
-        let mut seen = Self { run_up: before.last().map_or(0.0, |last| -seconds(last)), ..Self::default() };
+        let mut seen =
+            Self { run_up: before.last().map_or(0.0, |last| -seconds(last)), ..Self::default() };
         // The rate since the last decision, over the surge's.
         let mut rate = 0.0;
         for (index, decision) in after.iter().enumerate() {
@@ -81,7 +83,8 @@ impl Observed {
     pub fn row(&self) -> [f32; Self::WIDTH] {
         let Self { run_up, surges, first_end, last_end, volume, peak, end, .. } = *self;
         let spans = [end - last_end, last_end - first_end, run_up + last_end];
-        let summary = [run_up, surges, first_end, last_end, volume, peak, end].into_iter().chain(spans);
+        let summary =
+            [run_up, surges, first_end, last_end, volume, peak, end].into_iter().chain(spans);
         let mut all = summary.chain(self.kinds.into_iter().chain(self.firsts).flatten());
         std::array::from_fn(|_| all.next().unwrap_or(0.0))
     }

@@ -92,8 +92,13 @@ impl<'a> Feed<'a> {
     /// Takes the earliest cell that is ready before `due` and has `room` in its direction's queue.
     /// A cell misses a slot in its own microsecond, so that rounding never makes it early.
     #[inline]
-    pub(crate) fn take_before(&mut self, due: Micros, room: [usize; 2]) -> Option<(Direction, Micros)> {
-        let ready = [0, 1].map(|side| if room[side] > 0 { self.ready[side] } else { Micros::NEVER });
+    pub(crate) fn take_before(
+        &mut self,
+        due: Micros,
+        room: [usize; 2],
+    ) -> Option<(Direction, Micros)> {
+        let ready =
+            [0, 1].map(|side| if room[side] > 0 { self.ready[side] } else { Micros::NEVER });
         let side = usize::from(ready[1] < ready[0]);
         (ready[side] < due).then(|| {
             self.advance(Direction::of_burst(side));

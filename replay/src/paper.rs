@@ -9,7 +9,12 @@ use crate::{Feed, Model, Page, ROUND_TRIP, Tally};
 impl Page {
     /// Sends the page in turns, padded to the bursts of `walk`. That starts again if the page
     /// outlasts it, and is always finished. `wire` is as for [`replay`](Self::replay).
-    pub fn replay_in_turns(&self, walk: &[u32], model: Model, mut wire: impl FnMut(Cell, bool)) -> Tally {
+    pub fn replay_in_turns(
+        &self,
+        walk: &[u32],
+        model: Model,
+        mut wire: impl FnMut(Cell, bool),
+    ) -> Tally {
         let mut ends: [TurnMolder<()>; 2] = Default::default();
         let (mut feed, mut tally) = (Feed::new(self, model), self.tally());
         let (mut undelivered, mut now) = (tally.real_cells, Micros::ZERO);
@@ -21,7 +26,9 @@ impl Page {
                 let mut has_turn = false;
                 loop {
                     let due = if has_turn { ends[side].next_poll() } else { arrives };
-                    if let Some((way, ready)) = feed.take_before(due, ends.each_ref().map(TurnMolder::room)) {
+                    if let Some((way, ready)) =
+                        feed.take_before(due, ends.each_ref().map(TurnMolder::room))
+                    {
                         let _ = ends[way as usize].push(now.max(ready), ());
                         continue;
                     }

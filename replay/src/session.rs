@@ -74,8 +74,10 @@ impl Session {
         let mut sent = [Outgoing, Incoming].map(|direction| {
             wire.iter().filter(move |(cell, real)| *real && cell.direction() == direction)
         });
-        let mut leave = |cell: &Cell| sent[cell.direction() as usize].next().map(|frame| frame.0.time());
-        let left: Vec<_> = self.trace.iter().map(|cell| leave(cell).unwrap_or(Micros::NEVER)).collect();
+        let mut leave =
+            |cell: &Cell| sent[cell.direction() as usize].next().map(|frame| frame.0.time());
+        let left: Vec<_> =
+            self.trace.iter().map(|cell| leave(cell).unwrap_or(Micros::NEVER)).collect();
         let spans = self.visits.iter().map(|&(first, last)| {
             let from = self.trace.partition_point(|cell| cell.time() < first);
             let times = left[from..self.trace.partition_point(|cell| cell.time() <= last)].iter();
@@ -83,13 +85,18 @@ impl Session {
         });
         let spans: Vec<_> = spans.collect();
         let sighting = |(index, &(first, last)): (usize, &(Micros, Micros))| {
-            let since = decisions.partition_point(|decision| decision.at <= first).saturating_sub(1);
+            let since =
+                decisions.partition_point(|decision| decision.at <= first).saturating_sub(1);
             let mut own = decisions[since..].iter().take_while(|decision| decision.at <= last);
-            let origin = own.find(|one| one.choice == Choice::Surge).map_or(first, |surge| surge.at);
+            let origin =
+                own.find(|one| one.choice == Choice::Surge).map_or(first, |surge| surge.at);
             let end = spans.get(index + 1).map_or(Micros::NEVER, |next| next.0.max(last));
             let frame = |time| wire.partition_point(|(cell, _)| cell.time() < time);
             let known = &decisions[..decisions.partition_point(|decision| decision.at < end)];
-            Sighting { frames: frame(origin)..frame(end), observed: Observed::around(known, origin) }
+            Sighting {
+                frames: frame(origin)..frame(end),
+                observed: Observed::around(known, origin),
+            }
         };
         spans.iter().enumerate().map(sighting).collect()
     }

@@ -122,7 +122,8 @@ impl Shortcut<'_> {
 
     fn waiting(&self, side: usize, at: Micros) -> u32 {
         let unsent = (self.delays[side].len()..).take(Pacer::LONG_QUEUE as usize);
-        unsent.map_while(|index| self.cell(side, index).filter(|&(_, ready)| ready < at)).count() as u32
+        unsent.map_while(|index| self.cell(side, index).filter(|&(_, ready)| ready < at)).count()
+            as u32
     }
 
     /// A cell's recorded time and when it is ready, unless it waits for one that has not left.

@@ -16,7 +16,9 @@ pub(crate) fn check(manifest: &Manifest, references: &References) -> Result<(), 
     ensure(valid_after <= fresh_until && fresh_until <= valid_until, "its times are out of order")?;
     ensure(valid_until.since(valid_after) <= LONGEST_VALIDITY, "it is valid for over 90 days")?;
     ensure(
-        manifest.collected.is_none_or(|when| when.oldest <= when.newest && when.newest <= valid_after),
+        manifest
+            .collected
+            .is_none_or(|when| when.oldest <= when.newest && when.newest <= valid_after),
         "its references claim to be newer than itself",
     )?;
     check_walk(&manifest.walk)?;

@@ -44,7 +44,11 @@ impl From<FirstManifest> for Manifest {
         let offer = common.and_then(|flock| {
             let FirstPace { rates, usual, stretches, .. } = flock.pace?;
             let rate = *rates.get(usize::from(usual))?;
-            Some(Offer { level, pace: Pace::plain(rate.into(), *stretches.first()?, [0.4, 1.4]), estimate: None })
+            Some(Offer {
+                level,
+                pace: Pace::plain(rate.into(), *stretches.first()?, [0.4, 1.4]),
+                estimate: None,
+            })
         });
         let (collected, paces) = (Some(collected), offer.into_iter().collect());
         Self { epoch, validity, collected, walk, level, paces, known_answers }

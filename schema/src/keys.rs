@@ -10,7 +10,6 @@ use crate::UnixTime;
 // Each kind of signed message has its own prefix, so that no signature serves for another kind.
 const CERTIFICATE_PREFIX: &[u8] = b"mockingbird certificate v1\0";
 
-
 /// An Ed25519 public key. Displays as hex.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PublicKey(#[serde(with = "hex")] pub [u8; 32]);
@@ -140,7 +139,8 @@ pub struct Signer {
 
 impl Signer {
     pub(crate) fn endorse(&self, version: u16, manifest: &[u8]) -> Endorsement {
-        let signature = self.key.0.sign(&Endorsement::message(&self.certificate, version, manifest));
+        let signature =
+            self.key.0.sign(&Endorsement::message(&self.certificate, version, manifest));
         Endorsement { certificate: self.certificate, signature: signature.to_bytes() }
     }
 }

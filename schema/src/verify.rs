@@ -57,7 +57,8 @@ impl<'a> Signed<'a> {
                 .map(|(named, first): (_, FirstManifest)| (named, Manifest::from(first))),
             _ => codec::decode(envelope.manifest),
         };
-        let (named, manifest) = decoded.map_err(|cause| BundleError::Malformed("manifest", cause))?;
+        let (named, manifest) =
+            decoded.map_err(|cause| BundleError::Malformed("manifest", cause))?;
         let valid_until = manifest.validity.valid_until;
         let manifest_digest = Digest::of(envelope.manifest);
         let (endorsements, sections) = (envelope.endorsements.len(), envelope.sections);

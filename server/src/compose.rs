@@ -7,7 +7,9 @@ mod select;
 
 use mockingbird_client::{Bundle, LoadError, PlanError, PlanOptions, Profile, Subject, Unpaced};
 use mockingbird_models::{DetectorError, TrainError};
-use mockingbird_schema::{Bursts, Draft, Level, Manifest, References, UnixTime, Validity, WalkRules};
+use mockingbird_schema::{
+    Bursts, Draft, Level, Manifest, References, UnixTime, Validity, WalkRules,
+};
 use mockingbird_traces::Visit;
 use rand::SeedableRng;
 use rand::rngs::StdRng;

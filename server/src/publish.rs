@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use mockingbird_client::{Access, Bundle, LoadError};
 use mockingbird_schema::{
-    BundleError, Certificate, Epoch, Grant, History, PublicKey, Signed, Signer, Trust,
-    UnixTime, cosign,
+    BundleError, Certificate, Epoch, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime,
+    cosign,
 };
 use mockingbird_traces::Visit;
 

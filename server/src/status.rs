@@ -100,7 +100,10 @@ impl Summary {
         [
             ("epoch", self.epoch.0),
             ("valid_until_timestamp_seconds", self.valid_until.0.0),
-            ("oldest_reference_timestamp_seconds", self.oldest_reference.map_or(0, |date| date.0.0)),
+            (
+                "oldest_reference_timestamp_seconds",
+                self.oldest_reference.map_or(0, |date| date.0.0),
+            ),
             ("signing_key_expiry_timestamp_seconds", self.first_expiry().0),
         ]
     }
@@ -124,8 +127,11 @@ impl Summary {
             ("Sites", self.sites.to_string()),
         ];
         rows.push(("Default level", self.level.to_string()));
-        for LevelSummary { level, cells_per_second, least_surge_seconds, estimate } in &self.levels {
-            let pace = format!("about {cells_per_second} cells a second for {least_surge_seconds:.1} s or more");
+        for LevelSummary { level, cells_per_second, least_surge_seconds, estimate } in &self.levels
+        {
+            let pace = format!(
+                "about {cells_per_second} cells a second for {least_surge_seconds:.1} s or more"
+            );
             let estimate = estimate.map_or(String::new(), |estimate| format!("; {estimate}"));
             rows.push(("Level", format!("{level}: {pace}{estimate}")));
         }
@@ -133,7 +139,12 @@ impl Summary {
             rows.push(("Level", "no pace, since the traces have no timing".into()));
         }
         rows.extend(self.estimate.map(|Estimate { visits, .. }| {
-            ("Estimates", format!("causal replay of {visits} visits kept out of the fitting, nothing announced"))
+            (
+                "Estimates",
+                format!(
+                    "causal replay of {visits} visits kept out of the fitting, nothing announced"
+                ),
+            )
         }));
         rows.extend(self.signers.iter().map(|SignerSummary { identity, expires, .. }| {
             ("Signed by", format!("{identity}, whose signing key expires at {}", expires.0))

@@ -2,9 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mockingbird_client::{
-    BridgeMolder, ClientMolder, Decision, Frame, Order, Report, Schedule,
-};
+use mockingbird_client::{BridgeMolder, ClientMolder, Decision, Frame, Order, Report, Schedule};
 use mockingbird_schema::{Cell, Direction, Micros};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

@@ -32,7 +32,7 @@ fn main() -> Outcome<()> {
     };
     let trust = std::fs::read_to_string(trust)?;
     let directory = Directory::open(trust.parse()?, cache)?;
-    let (bundle, _) = directory.current()?;
+    let bundle = directory.current()?;
     let [c_trust, c_cache, c_site] = [&trust, cache, site].map(|text| CString::new(&**text));
     let (c_trust, c_cache, c_site) = (c_trust?, c_cache?, c_site?);
     // SAFETY: both are C strings.
@@ -132,7 +132,12 @@ fn mold_through_c(schedule: Schedule) -> u32 {
                 if !send.assume_init() {
                     continue;
                 }
-                ok(mb_client_receive(client, now, Some(down.assume_init_ref()), Some(&mut client_due)));
+                ok(mb_client_receive(
+                    client,
+                    now,
+                    Some(down.assume_init_ref()),
+                    Some(&mut client_due),
+                ));
             }
             frames += 1;
         }

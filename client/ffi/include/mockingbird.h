@@ -23,34 +23,26 @@
 #define MB_NET
 #endif
 
-// You will call mb_client_end_visit().
-#define MB_ENDING_SIGNALLED 0
-
-// You cannot tell when the visit is over, so a pause in the real cells ends it.
-#define MB_ENDING_IDLE 1
-
 // As a next poll: nothing is due until a cell or a frame comes.
 #define MB_NEVER 18446744073709551615ull
 
 // Nothing new.
 #define MB_ORDER_NONE 0
 
-// The first slots of a stretch. `value` has bit n set if slot n is the bridge's.
+// The first slots of a leg. `value` has bit n set if slot n is the bridge's.
 #define MB_ORDER_BEGIN 1
 
-// More slots of the same stretch.
+// More slots of the same leg.
 #define MB_ORDER_CONTINUE 2
 
 // No more slots will come. `value` is the spacing of the moments at which the bridge may wake.
 #define MB_ORDER_STOP 3
 
-// Under the paper's profile: send a burst of `value` cells.
-#define MB_ORDER_BURST 4
-
 // The flock profile, which is what users should get.
 #define MB_PLAN_DEFAULT 0
 
-// The paper's profile. It LEAKS THE SITE to anyone who holds the bundle, and is only for study.
+// The paper's profile. It LEAKS THE SITE to anyone who holds the bundle, and is only for study:
+// no molder takes its schedule.
 #define MB_PLAN_PAPER 1
 
 // Draw the walk's targets from sites that the detector does not know (the paper's Case II).
@@ -58,6 +50,18 @@
 
 // The browser talks in turns, as under Walkie-Talkie.
 #define MB_PLAN_HALF_DUPLEX 4
+
+// In place of the bundle's default level: fewer extra cells, for more waiting and more exposure.
+#define MB_LEVEL_LIGHT 256
+
+// The level between the others.
+#define MB_LEVEL_BALANCED 512
+
+// Less exposure, for more extra cells.
+#define MB_LEVEL_STRONG 1024
+
+// Less waiting, for many more extra cells.
+#define MB_LEVEL_FAST 2048
 
 // The outcome of a call. The numbers never change.
 typedef enum mb_status {
@@ -94,7 +98,8 @@ typedef enum mb_status {
 // The bridge's end of a molded link. It needs no bundle, and is driven as an mb_client_molder is.
 typedef struct mb_bridge_molder mb_bridge_molder;
 
-// The client's end of a molded link. One serves a link for its whole life.
+// The client's end of a molded link. One serves a link for its whole life, and needs to be told
+// nothing of pages.
 //
 // It only counts cells. Keep them in a queue of your own, and send the oldest in each real frame.
 // Each call that can change what is due sets `*next_poll` to when mb_client_poll() next has work,
@@ -109,7 +114,7 @@ typedef struct mb_directory mb_directory;
 typedef struct mb_fetcher mb_fetcher;
 #endif
 
-// The plan for one visit. A molder uses it up.
+// The plan for one link. A molder uses it up.
 typedef struct mb_schedule mb_schedule;
 
 // A frame from the client to the bridge. Carry each field across unchanged.
@@ -130,7 +135,7 @@ typedef struct mb_client_frame {
 typedef struct mb_bridge_frame {
   // How many cells still wait at the bridge.
   uint16_t waiting;
-  // 1 if the bridge wants new orders.
+  // 1 if the bridge wants a stopped link to restart.
   uint8_t your_turn;
   // 1 if the frame carries the oldest of your waiting cells, and 0 if it carries a dummy.
   uint8_t real;
@@ -181,10 +186,9 @@ enum mb_status mb_bridge_poll(struct mb_bridge_molder *molder,
 // Frees a molder.
 void mb_bridge_free(struct mb_bridge_molder *molder);
 
-// Starts a link with its first visit, and with its first poll due at `now`. `ending` is one of the
-// MB_ENDING_ constants. On success it takes the schedule, and sets `*schedule` to NULL.
+// Starts a link, with its first poll due at `now`. On success it takes the schedule, and sets
+// `*schedule` to NULL.
 enum mb_status mb_client_new(struct mb_schedule **schedule,
-                             uint32_t ending,
                              uint64_t now,
                              struct mb_client_molder **out);
 
@@ -192,24 +196,25 @@ enum mb_status mb_client_new(struct mb_schedule **schedule,
 // order.
 enum mb_status mb_client_set_round_trip(struct mb_client_molder *molder, uint64_t microseconds);
 
-// Says whether the network is failing to carry the present rate. While it is, each decision lowers
-// the rate.
-enum mb_status mb_client_set_congested(struct mb_client_molder *molder, bool congested);
+// Caps the slots a second each way, from the next tick on, for a network or a bridge that cannot
+// carry more. UINT32_MAX lifts a cap. The wire shows it, so it must not depend on real cells.
+enum mb_status mb_client_set_ceiling(struct mb_client_molder *molder,
+                                     uint32_t outgoing,
+                                     uint32_t incoming);
 
-// Gives a long-lived link a schedule from mb_plan_unnamed() after a new bundle has come, for later
-// unannounced traffic. On success it takes the schedule, and sets `*schedule` to NULL.
+// Gives a long-lived link a schedule from a newer bundle, which takes over between pages.
+// On success it takes the schedule, and sets `*schedule` to NULL.
 enum mb_status mb_client_renew(struct mb_client_molder *molder, struct mb_schedule **schedule);
 
-// Announces another visit, whose schedule takes over at the next stop point. On success it takes
-// the schedule, and sets `*schedule` to NULL.
+// Says that a page starts, so that its surge need not wait for cells, and sets `*visit` to its id.
+// Nobody has to call it.
 enum mb_status mb_client_begin_visit(struct mb_client_molder *molder,
-                                     struct mb_schedule **schedule,
-                                     uint32_t ending,
                                      uint64_t now,
+                                     uint64_t *visit,
                                      uint64_t *next_poll);
 
-// Signals the end of one visit that was begun with MB_ENDING_SIGNALLED.
-enum mb_status mb_client_end_visit(struct mb_client_molder *molder);
+// Says that the page with this id is over. An id that has ended already changes nothing.
+enum mb_status mb_client_end_visit(struct mb_client_molder *molder, uint64_t visit);
 
 // How many more cells mb_client_push() takes.
 enum mb_status mb_client_room(const struct mb_client_molder *molder, size_t *cells);
@@ -286,13 +291,14 @@ void mb_fetcher_free(struct mb_fetcher *fetcher);
 #endif
 
 // Plans a visit to `site`, a host name or URL. `flags` is MB_PLAN_DEFAULT, or other MB_PLAN_ flags
-// joined by |. It touches neither the disk nor the network.
+// and at most one MB_LEVEL_, joined by |. Only the paper's profile looks at the site. It touches
+// neither the disk nor the network.
 enum mb_status mb_plan(const struct mb_directory *directory,
                        const char *site,
                        uint32_t flags,
                        struct mb_schedule **out);
 
-// Plans for traffic with no site named, under the flock that all clients share.
+// Plans as mb_plan() does, with no site named.
 enum mb_status mb_plan_unnamed(const struct mb_directory *directory,
                                uint32_t flags,
                                struct mb_schedule **out);

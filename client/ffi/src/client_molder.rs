@@ -67,7 +67,10 @@ pub extern "C" fn mb_client_renew(
     schedule: Option<&mut Option<Box<mb_schedule>>>,
 ) -> mb_status {
     guard(|| {
-        given(molder, "molder")?.0.renew(take(schedule)?).map_err(|cause| MB_UNPLANNABLE.because(cause))
+        given(molder, "molder")?
+            .0
+            .renew(take(schedule)?)
+            .map_err(|cause| MB_UNPLANNABLE.because(cause))
     })
 }
 
@@ -88,7 +91,10 @@ pub extern "C" fn mb_client_begin_visit(
 
 /// Says that the page with this id is over. An id that has ended already changes nothing.
 #[unsafe(no_mangle)]
-pub extern "C" fn mb_client_end_visit(molder: Option<&mut mb_client_molder>, visit: u64) -> mb_status {
+pub extern "C" fn mb_client_end_visit(
+    molder: Option<&mut mb_client_molder>,
+    visit: u64,
+) -> mb_status {
     guard(|| {
         given(molder, "molder")?.0.end_visit(VisitId(visit));
         Ok(())
@@ -174,6 +180,9 @@ fn change(
 /// Call it last, so that a call that fails leaves the schedule with the caller.
 fn take(schedule: Option<&mut Option<Box<mb_schedule>>>) -> Result<Schedule, Failure> {
     let schedule = given(schedule, "schedule")?;
-    given(schedule.as_ref(), "*schedule")?.0.checked_pace().map_err(|cause| MB_UNPLANNABLE.because(cause))?;
+    given(schedule.as_ref(), "*schedule")?
+        .0
+        .checked_pace()
+        .map_err(|cause| MB_UNPLANNABLE.because(cause))?;
     Ok(given(schedule.take(), "*schedule")?.0)
 }

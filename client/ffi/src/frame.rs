@@ -101,9 +101,7 @@ mod tests {
         let run = Run { offset: 1, gap: 2, incoming: u64::MAX - 3 };
         let stop = Order::Stop { grid: Micros(4) };
         for cell in [None, Some(())] {
-            for header in
-                [Order::None, Order::Begin(run), Order::Continue(run), stop]
-            {
+            for header in [Order::None, Order::Begin(run), Order::Continue(run), stop] {
                 let frame = Frame { header, cell };
                 assert_eq!(mb_client_frame::new(frame).read().ok(), Some(frame));
             }

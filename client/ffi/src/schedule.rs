@@ -88,10 +88,12 @@ fn plan(
 ) -> Result<mb_schedule, Failure> {
     let has = |flag: u32| flags & flag != 0;
     let levels = [MB_LEVEL_LIGHT, MB_LEVEL_BALANCED, MB_LEVEL_STRONG, MB_LEVEL_FAST];
-    let (level_flag, level) = levels.into_iter().zip(Level::ALL).find(|&(flag, _)| has(flag)).unzip();
+    let (level_flag, level) =
+        levels.into_iter().zip(Level::ALL).find(|&(flag, _)| has(flag)).unzip();
     let known = MB_PLAN_PAPER | MB_PLAN_OPEN_WORLD | MB_PLAN_HALF_DUPLEX | level_flag.unwrap_or(0);
     if has(!known) {
-        let cause = format_args!("`flags` has unknown bits or a second level: {:#x}", flags & !known);
+        let cause =
+            format_args!("`flags` has unknown bits or a second level: {:#x}", flags & !known);
         return Err(MB_BAD_ARGUMENT.because(cause));
     }
     let options = PlanOptions {

@@ -12,13 +12,11 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use mockingbird_replay::{Hints, Model, Page};
-use mockingbird_client::{
-    Bundle, Directory, PlanOptions, Profile, Subject, UnixTime,
-};
+use mockingbird_client::{Bundle, Directory, PlanOptions, Profile, Subject, UnixTime};
 use mockingbird_models::{
     Detector, Network, Precision, Training, detector_features, features, rank,
 };
+use mockingbird_replay::{Hints, Model, Page};
 use mockingbird_server::Home;
 use mockingbird_traces::Visit;
 use rand::SeedableRng;

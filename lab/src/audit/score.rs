@@ -1,7 +1,7 @@
 //! From an attacker's scores to the figures of a report.
 
-use mockingbird_replay::Tally;
 use mockingbird_models::rank;
+use mockingbird_replay::Tally;
 use mockingbird_schema::{Cost, Site};
 
 use super::report::{AttackResult, CostResult, ExposedSite, OpenWorld, Spread};

@@ -18,12 +18,7 @@ pub(super) struct Contender<'a> {
 }
 
 impl<'a> Contender<'a> {
-    pub(super) fn new(
-        bundle: &'a Bundle,
-        spec: &Spec,
-        split: &Split<'_>,
-        seed: u64,
-    ) -> Self {
+    pub(super) fn new(bundle: &'a Bundle, spec: &Spec, split: &Split<'_>, seed: u64) -> Self {
         let defend: Box<Defend<'a>> = match spec.kind {
             Kind::Ours(defense) => {
                 let defender = Defender::new(bundle, defense, spec.options);
@@ -46,9 +41,7 @@ impl<'a> Contender<'a> {
                 each(move |visit, rng| groups.defend(visit, rng))
             }
             Kind::Tamaraw(tamaraw) => each(move |visit, _| tamaraw.defend(&visit.trace)),
-            Kind::Front(front) => {
-                each(move |visit, rng| front.defend(&visit.trace, rng))
-            }
+            Kind::Front(front) => each(move |visit, rng| front.defend(&visit.trace, rng)),
             Kind::Regulator(regulator) => {
                 each(move |visit, rng| regulator.defend(&visit.trace, rng))
             }
@@ -56,11 +49,16 @@ impl<'a> Contender<'a> {
         Self { defend, half_duplex: spec.is_half_duplex() }
     }
 
-    pub(super) fn defend(&self, visits: &[&Visit], rng: &mut StdRng) -> Result<Vec<Defended>, PlanError> {
+    pub(super) fn defend(
+        &self,
+        visits: &[&Visit],
+        rng: &mut StdRng,
+    ) -> Result<Vec<Defended>, PlanError> {
         if !self.half_duplex {
             return (self.defend)(visits, rng);
         }
-        let in_turns: Vec<_> = visits.iter().map(|visit| with_trace(visit, half_duplex(&visit.trace))).collect();
+        let in_turns: Vec<_> =
+            visits.iter().map(|visit| with_trace(visit, half_duplex(&visit.trace))).collect();
         let mut defended = (self.defend)(&in_turns.iter().collect::<Vec<_>>(), rng)?;
         // Taking turns is part of the price.
         for (defended, visit) in defended.iter_mut().zip(visits) {

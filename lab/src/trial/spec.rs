@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use mockingbird_replay::{Hints, Model};
 use mockingbird_client::{Duplex, Level, PlanOptions, Targets};
+use mockingbird_replay::{Hints, Model};
 use mockingbird_schema::{Micros, Trace};
 use mockingbird_traces::Visit;
 use serde::Serialize;
@@ -140,7 +140,13 @@ impl FromStr for Spec {
         }
         if matches!(name, "flock" | "even") {
             let [light, balanced, strong, fast] = Level::ALL.map(Some);
-            let levels = [("default", None), ("light", light), ("balanced", balanced), ("strong", strong), ("fast", fast)];
+            let levels = [
+                ("default", None),
+                ("light", light),
+                ("balanced", balanced),
+                ("strong", strong),
+                ("fast", fast),
+            ];
             options.level = keys.choice("level", levels)?;
         }
         options.duplex = match kind {

@@ -36,25 +36,35 @@ pub(super) fn fit(
 ) -> Result<Vec<Offer>, Unpaced> {
     let bench = Bench::new(sites, walks);
     let offer = |(index, level): (usize, Level)| {
-        let report = |round| progress("fitting the paces", index * ROUNDS + round, Level::ALL.len() * ROUNDS);
+        let report = |round| {
+            progress("fitting the paces", index * ROUNDS + round, Level::ALL.len() * ROUNDS)
+        };
         let pace = search(&bench, level, ROUNDS, report)?.pace(&bench.scale);
         Ok(Offer { level, estimate: Some(bench.estimate(&pace)?), pace })
     };
     Level::ALL.into_iter().enumerate().map(offer).collect()
 }
 
-fn search(bench: &Bench<'_>, level: Level, rounds: usize, report: impl Fn(usize)) -> Result<Shape, Unpaced> {
+fn search(
+    bench: &Bench<'_>,
+    level: Level,
+    rounds: usize,
+    report: impl Fn(usize),
+) -> Result<Shape, Unpaced> {
     let (mut shape, mut rng) = (Shape::start(level), SmallRng::seed_from_u64(0));
     for round in 0..rounds {
         let reach = REACH.0 * (REACH.1 / REACH.0).powf(round as f64 / rounds as f64);
         let mut draw = || std::array::from_fn(|_| rng.random_range(-reach..reach));
         let moves: Vec<[f64; KNOB_COUNT]> =
             (0..MOVES).map(|_| draw()).flat_map(|steps| [steps, steps.map(|step| -step)]).collect();
-        let trial = |steps| Ok((charge(bench.trial(&shape.moved(steps).pace(&bench.scale), round)?, level), steps));
+        let trial = |steps| {
+            Ok((charge(bench.trial(&shape.moved(steps).pace(&bench.scale), round)?, level), steps))
+        };
         let mut tried = moves.into_par_iter().map(trial).collect::<Result<Vec<_>, Unpaced>>()?;
         // A blend of the better trials, since the single best is partly the luckiest.
         tried.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let blend = |knob: usize| tried.iter().zip(PULL).map(|((_, steps), pull)| pull * steps[knob]).sum();
+        let blend =
+            |knob: usize| tried.iter().zip(PULL).map(|((_, steps), pull)| pull * steps[knob]).sum();
         shape = shape.moved(std::array::from_fn(blend));
         report(round + 1);
     }
@@ -77,5 +87,8 @@ fn charge(trial: Trial, level: Level) -> f64 {
     let spent = [trial.cost.extra_cells, trial.cost.extra_time].map(f64::from);
     let shares = [0, 1].map(|at| (spent[at].max(0.01) / budget(level)[at]).ln());
     let price = |share: f64, within: f64| within * share + 4.0 * share.max(0.0);
-    trial.exposure.ln() + price(shares[0], 0.2) + price(shares[1], 0.4) + price((trial.heavy_page / HEAVY_PAGE).ln(), 0.0)
+    trial.exposure.ln()
+        + price(shares[0], 0.2)
+        + price(shares[1], 0.4)
+        + price((trial.heavy_page / HEAVY_PAGE).ln(), 0.0)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mockingbird_molder::{Schedule, Unpaced};
 use mockingbird_replay::{Hints, Model, Observed, Page, Tally};
-use mockingbird_schema::{Bursts, Cell, Cost, Direction, Micros, Estimate, Pace, Trace};
+use mockingbird_schema::{Bursts, Cell, Cost, Direction, Estimate, Micros, Pace, Trace};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
@@ -47,11 +47,13 @@ pub(super) struct Bench<'a> {
 impl<'a> Bench<'a> {
     pub(super) fn new(sites: &[Vec<&'a Trace>], walks: Vec<Bursts>) -> Self {
         let part = |site: usize, kept_out: bool| {
-            let visits = sites[site].iter().enumerate().filter(move |(at, _)| (at % 4 == 3) == kept_out);
+            let visits =
+                sites[site].iter().enumerate().filter(move |(at, _)| (at % 4 == 3) == kept_out);
             visits.map(move |(_, &trace)| (trace, site))
         };
-        let [fitting, kept_out] =
-            [false, true].map(|kept_out| (0..sites.len()).flat_map(|site| part(site, kept_out)).collect::<Visits<'_>>());
+        let [fitting, kept_out] = [false, true].map(|kept_out| {
+            (0..sites.len()).flat_map(|site| part(site, kept_out)).collect::<Visits<'_>>()
+        });
         let scale = Scale::of(&fitting.iter().map(|&(trace, _)| trace).collect::<Vec<_>>());
         let sampled = sites.len().min(MOST_SITES);
         let count = (CELLS / sampled / (scale.cells as usize).max(1))
@@ -60,7 +62,14 @@ impl<'a> Bench<'a> {
             let newest = part(site * sites.len() / sampled, false).rev().take(count);
             newest.map(move |(trace, _)| (Page::new(trace), site))
         });
-        Self { scale, walks: walks.into(), fitting, kept_out, pages: pages.collect(), heavy_page: heavy_page(&scale) }
+        Self {
+            scale,
+            walks: walks.into(),
+            fitting,
+            kept_out,
+            pages: pages.collect(),
+            heavy_page: heavy_page(&scale),
+        }
     }
 
     /// Trials of one round share their random draws, so that they differ only by their pace.
@@ -71,7 +80,8 @@ impl<'a> Bench<'a> {
             tally += replayed.tally;
             seen.push((Observed::of_visit(&replayed.decisions), *site));
         }
-        let heavy = self.heavy_page.rehearse(self.schedule(pace, round as u64))?.tally.defended_time;
+        let heavy =
+            self.heavy_page.rehearse(self.schedule(pace, round as u64))?.tally.defended_time;
         Ok(Trial {
             cost: tally.cost(),
             exposure: named_by_neighbours(&seen, self.scale.seconds),
@@ -86,7 +96,8 @@ impl<'a> Bench<'a> {
             let repeats = visits.par_iter().flat_map_iter(|&(trace, site)| {
                 let page = Page::new(trace);
                 (0..REPEATS).map(move |repeat| {
-                    let schedule = self.schedule(pace, trace.duration().0.wrapping_mul(REPEATS) ^ repeat);
+                    let schedule =
+                        self.schedule(pace, trace.duration().0.wrapping_mul(REPEATS) ^ repeat);
                     let replayed = page.replay(schedule, Model::Causal, Hints::None, |_, _| {})?;
                     Ok(((Observed::of_visit(&replayed.decisions), site), replayed.tally))
                 })

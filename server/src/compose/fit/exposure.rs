@@ -13,7 +13,8 @@ pub(super) fn named_by_forest(
 ) -> f32 {
     let examples: Vec<_> = training.iter().map(|(seen, site)| (seen.row(), *site)).collect();
     let forest = Forest::train(&examples, 60, smallest_leaf, 0);
-    let named = unseen.iter().filter(|(seen, site)| rank(&forest.probabilities(&seen.row()), *site) == 0);
+    let named =
+        unseen.iter().filter(|(seen, site)| rank(&forest.probabilities(&seen.row()), *site) == 0);
     named.count() as f32 / unseen.len().max(1) as f32
 }
 
@@ -27,7 +28,8 @@ pub(super) fn named_by_neighbours(visits: &[(Observed, usize)], usual: f64) -> f
     for (seen, site) in visits {
         alike.entry(place(seen, usual as f32).map(f32::to_bits)).or_default().push(*site);
     }
-    let alike: Vec<_> = alike.into_iter().map(|(place, sites)| (place.map(f32::from_bits), sites)).collect();
+    let alike: Vec<_> =
+        alike.into_iter().map(|(place, sites)| (place.map(f32::from_bits), sites)).collect();
     let mut votes = vec![0.0_f32; visits.iter().map(|&(_, site)| site + 1).max().unwrap_or(0)];
     let mut named = 0.0;
     for (here, own) in &alike {

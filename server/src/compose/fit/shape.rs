@@ -94,12 +94,14 @@ impl Shape {
         let [at_start, at_stop, after_stop, quiet, quiet_cells, rest @ ..] = rest;
         let [retrigger, grid, early_check, late_check, stretch, tail, slack, leap] = rest;
         let rate = rate * scale.cells / scale.seconds;
-        let plain = Pace::plain(rate, Micros::from_secs_f64(least * scale.seconds), [growth, widening]);
+        let plain =
+            Pace::plain(rate, Micros::from_secs_f64(least * scale.seconds), [growth, widening]);
         let count = |durations: f64, unit: Micros, most: Micros| {
             ((durations * scale.seconds).min(most.as_secs_f64()) / unit.as_secs_f64()) as u16
         };
         let ticks = |durations| count(durations, plain.tick, Pace::LONGEST_STRETCH);
-        let remembered = |durations, least| ticks(durations).clamp(least, Pace::MEMORY.into()) as u8;
+        let remembered =
+            |durations, least| ticks(durations).clamp(least, Pace::MEMORY.into()) as u8;
 
         // Pages start slowly and end in a trickle, and following that is free: it depends on no page.
         let least = plain.surge.stretches[0];
@@ -108,14 +110,16 @@ impl Shape {
             late => at_stop.powf(late - 1.0),
         });
         let (slowest, fastest) = Pace::SURGE_RATES.into_inner();
-        let rates = contour.chain([after_stop]).map(|part| ((part * rate) as u16).clamp(slowest, fastest));
+        let rates =
+            contour.chain([after_stop]).map(|part| ((part * rate) as u16).clamp(slowest, fastest));
         let (leanest, richest) = Pace::OUTGOING.into_inner();
         Pace {
             tick: plain.tick,
             murmur: Murmur {
                 retrigger: retrigger.round() as u16,
                 // The dearer a surge, the more it takes to tell a page from tor's own cells.
-                opening: ((scale.cells / 300.0) as u16).clamp(*Pace::TRIGGERS.start(), *Pace::TRIGGERS.end()),
+                opening: ((scale.cells / 300.0) as u16)
+                    .clamp(*Pace::TRIGGERS.start(), *Pace::TRIGGERS.end()),
                 grid: count(grid, plain.murmur.beat, Micros::from_secs(3)).max(1) as u8,
                 ..plain.murmur
             },
