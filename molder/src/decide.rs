@@ -10,12 +10,14 @@ use crate::{Micros, Murmur, Pace};
 const THINNEST: u8 = 2;
 /// This many waiting cells are more than a beacon, and take a thin murmur back to its full rate.
 const NO_BEACON: u32 = 3;
-/// A murmur this long ends a run of traffic. The pauses between a video's segments are shorter.
-const REST: Micros = Micros::from_secs(4);
 /// A settled stream has its stop points this far apart, and looks back twice as far to slow down.
 const SETTLED_STRETCH: Micros = Micros::from_secs(4);
 /// A stream takes the lowest rung whose slots its traffic would fill to this percentage at most.
 const COMFORTABLE: f64 = 0.8;
+/// A page opens with round trips that need little more.
+pub(crate) const PROBE_RUNGS: [i8; 2] = [-1, -3];
+/// Traffic that takes this many surges without a rest is no page.
+const SURGES_A_PAGE: u8 = 3;
 const LOWEST_RUNG: i8 = -10;
 /// No decision tells longer queues apart. Tor's congestion control seldom lets one form.
 pub(crate) const LONG_QUEUE: u32 = 256;
@@ -66,6 +68,8 @@ pub enum Choice {
         /// How many times the beat has doubled.
         thinning: u8,
     },
+    /// Stream slowly for a moment, to see whether a page has begun.
+    Probe,
     /// Start a fresh surge.
     Surge,
     /// Stream.
@@ -89,8 +93,10 @@ pub(crate) struct Course {
     page: u32,
     /// The tick of that surge's early check.
     early_check: u32,
-    /// The ticks since the link last had a rest.
+    /// The ticks since the link last had a rest: a murmur that thinned, or a probe that found no page.
     age: u32,
+    /// The surges in that time.
+    surges: u8,
 }
 
 /// What a decision goes by.
@@ -111,6 +117,7 @@ impl Course {
         page: 0,
         early_check: 0,
         age: 0,
+        surges: 0,
     };
 
     /// Moves on by a leg, and gives the choice if it is a new one.
@@ -124,11 +131,12 @@ impl Course {
                 self.stream(now, rungs)
             }
             _ if now.demand.visits.want_surge() => {
-                self.age = 0;
+                (self.age, self.surges) = (0, 0);
                 Some(Choice::Surge)
             }
             Choice::Stop | Choice::Wake => Some(Choice::Murmur { thinning: 0 }),
             Choice::Murmur { thinning } => self.murmur(now, thinning),
+            Choice::Probe => self.probe(now),
             Choice::Surge => self.surge(now),
             Choice::Stream { rungs: [0, 0] } if !self.is_settled(now) => {
                 (self.legs >= now.pace.stream.tail.into()).then(|| self.surge(now))?
@@ -144,10 +152,15 @@ impl Course {
             self.age = self.age.max(now.pace.stream.settle.into());
         }
         if choice == Choice::Surge {
-            // After a restart, the page's opening has passed in the wait for the grid.
+            // After a restart or a probe, the page's opening has passed.
             let Murmur { beat, grid, .. } = now.pace.murmur;
-            let beats = if self.before == Some(Choice::Stop) { 0 } else { grid.into() };
+            let beats = if self.before == Some(Choice::Stop) || self.choice == Choice::Probe {
+                0
+            } else {
+                grid.into()
+            };
             let opening = now.pace.ticks(Micros(beat.0 * beats));
+            self.surges = self.surges.saturating_add(1);
             (self.page, self.early_check) = (0, opening + u32::from(now.pace.stream.early_check));
         }
         (self.before, self.choice, self.legs, self.heard) = (Some(self.choice), choice, 0, false);
@@ -157,8 +170,8 @@ impl Course {
     fn murmur(&mut self, now: &Situation<'_>, thinning: u8) -> Option<Choice> {
         let rules = now.pace.murmur;
         self.heard |= now.waiting > 0 || now.demand.fill(1).cells() > 0;
-        if thinning > 0 || Micros(rules.beat.0 * u64::from(self.legs)) >= REST {
-            self.age = 0;
+        if thinning > 0 || self.before == Some(Choice::Probe) {
+            (self.age, self.surges) = (0, 0);
         }
         let is_page = match self.before {
             Some(Choice::Surge | Choice::Stream { .. }) => now.waiting >= rules.retrigger.into(),
@@ -172,9 +185,10 @@ impl Course {
             _ => now.waiting >= rules.trigger.into(),
         };
         if is_page {
-            let on_grid = matches!(self.before, None | Some(Choice::Murmur { .. }))
+            let on_grid = matches!(self.before, None | Some(Choice::Murmur { .. } | Choice::Probe))
                 || self.legs.is_multiple_of(rules.grid.into());
-            return on_grid.then_some(Choice::Surge);
+            let probes = now.pace.stream.probe > 0 && self.before != Some(Choice::Stop);
+            return if probes { Some(Choice::Probe) } else { on_grid.then_some(Choice::Surge) };
         }
         if thinning > 0 && now.waiting >= NO_BEACON {
             return Some(Choice::Murmur { thinning: 0 });
@@ -190,6 +204,13 @@ impl Course {
             _ if now.waiting >= NO_BEACON => None,
             _ => Some(Choice::Murmur { thinning: thinning + 1 }),
         }
+    }
+
+    fn probe(&self, now: &Situation<'_>) -> Option<Choice> {
+        let (ticks, few) = (u32::from(now.pace.stream.probe), now.pace.murmur.trigger.into());
+        let has_died_down = || now.demand.fill((2 * ticks).div_ceil(5)).cells() + now.waiting < few;
+        (self.legs >= ticks)
+            .then(|| if has_died_down() { Choice::Murmur { thinning: 0 } } else { Choice::Surge })
     }
 
     fn surge(&self, now: &Situation<'_>) -> Option<Choice> {
@@ -215,7 +236,7 @@ impl Course {
         // shows it at once, and a whole stretch of full slots where tor keeps the queue too short.
         let is_slow = rungs.iter().all(|&rung| rung < 0);
         let a_second: u32 = now.pace.stream_rates(rungs).iter().sum();
-        if is_slow && now.waiting >= a_second.clamp(now.pace.murmur.retrigger.into(), LONG_QUEUE) {
+        if is_slow && now.waiting >= a_second.max(now.pace.murmur.retrigger.into()) {
             return Some(Choice::Surge);
         }
         let settled = self.is_settled(now);
@@ -237,7 +258,7 @@ impl Course {
     }
 
     fn is_settled(&self, now: &Situation<'_>) -> bool {
-        self.age >= now.pace.stream.settle.into()
+        self.age >= now.pace.stream.settle.into() || self.surges >= SURGES_A_PAGE
     }
 }
 

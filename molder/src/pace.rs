@@ -63,6 +63,10 @@ pub struct Surge {
 /// short, so their length would not show a heavy page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stream {
+    /// Cells that trigger a running murmur first get this many ticks of a slow stream, and a surge
+    /// only if they have not died down by its end. A late image then costs no surge. With 0, they
+    /// get the surge at once.
+    pub probe: u8,
     /// The percentage of slots that is nearly all.
     pub busy_percent: u8,
     /// A surge that is busy for this many ticks, right after its page's opening, becomes a stream.
@@ -93,6 +97,8 @@ impl Pace {
     pub const TRIGGERS: RangeInclusive<u16> = 4..=32;
     /// The longest that a surge's stretch may be.
     pub const LONGEST_STRETCH: Micros = Micros::from_secs(60);
+    /// The longest that a page may wait in a probe.
+    pub const LONGEST_PROBE: Micros = Micros::from_millis(2_500);
     /// The most ticks that a decision looks back.
     pub const MEMORY: u8 = 32;
 
@@ -125,6 +131,7 @@ impl Pace {
                 quiet_cells: 16,
             },
             stream: Stream {
+                probe: 0,
                 busy_percent: 95,
                 early_check: (least / 2).clamp(2, Self::MEMORY.into()) as u8,
                 late_check: (3 * least / 2).min(Self::MEMORY.into()) as u8,
@@ -146,8 +153,9 @@ impl Pace {
         ensure(Self::TICKS.contains(&self.tick), "a tick is not from 0.25 to 1 s")?;
         self.check_murmur()?;
         self.check_surge()?;
-        let Stream { busy_percent, early_check, late_check, leap, stretch, settle, .. } =
+        let Stream { probe, busy_percent, early_check, late_check, leap, stretch, settle, .. } =
             self.stream;
+        ensure(self.span(probe) <= Self::LONGEST_PROBE, "a probe is over 2.5 s")?;
         // Real cells must pay for a faster rate, and a download must get one.
         ensure(
             (50..=99).contains(&busy_percent)

@@ -17,13 +17,19 @@ use self::bench::{Bench, Trial};
 use self::shape::{KNOB_COUNT, Shape};
 use super::Progress;
 
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 24;
 /// Each round tries this many random moves of the shape, and their opposites.
-const MOVES: usize = 6;
+const MOVES: usize = 5;
 /// The longest move of a knob, in its own steps, in the first round and in the last.
-const REACH: (f64, f64) = (1.6, 0.5);
+const REACH: (f64, f64) = (1.3, 0.3);
 /// How much the best trials of a round, in order, pull the shape toward them.
 const PULL: [f64; 5] = [0.36, 0.26, 0.18, 0.12, 0.08];
+/// The prices of extra cells and extra time: at first, at least, and past a budget.
+const FIRST_PRICES: [f64; 2] = [1.5, 0.8];
+const LEAST_PRICES: [f64; 2] = [0.1, 0.2];
+const OVERDRAFT: f64 = 10.0;
+/// How fast a price follows its cost.
+const STIFFNESS: f64 = 3.0;
 /// The most that a page of five times the usual size may take, in usual durations.
 const HEAVY_PAGE: f64 = 1.25;
 
@@ -52,43 +58,71 @@ fn search(
     report: impl Fn(usize),
 ) -> Result<Shape, Unpaced> {
     let (mut shape, mut rng) = (Shape::start(level), SmallRng::seed_from_u64(0));
+    let (mut prices, mut best) = (FIRST_PRICES, (f64::INFINITY, shape));
     for round in 0..rounds {
         let reach = REACH.0 * (REACH.1 / REACH.0).powf(round as f64 / rounds as f64);
         let mut draw = || std::array::from_fn(|_| rng.random_range(-reach..reach));
-        let moves: Vec<[f64; KNOB_COUNT]> =
+        let mut moves: Vec<[f64; KNOB_COUNT]> =
             (0..MOVES).map(|_| draw()).flat_map(|steps| [steps, steps.map(|step| -step)]).collect();
+        moves.push([0.0; KNOB_COUNT]);
         let trial = |steps| {
-            Ok((charge(bench.trial(&shape.moved(steps).pace(&bench.scale), round)?, level), steps))
+            Ok((Score::of(bench.trial(&shape.moved(steps).pace(&bench.scale))?, level), steps))
         };
         let mut tried = moves.into_par_iter().map(trial).collect::<Result<Vec<_>, Unpaced>>()?;
+        for (score, steps) in &tried {
+            if score.within_budget() < best.0 {
+                best = (score.within_budget(), shape.moved(*steps));
+            }
+        }
+        let overspent = tried[2 * MOVES].0.overspent;
+        prices = [0, 1]
+            .map(|at| (prices[at] + STIFFNESS * overspent[at]).clamp(LEAST_PRICES[at], OVERDRAFT));
         // A blend of the better trials, since the single best is partly the luckiest.
-        tried.sort_by(|a, b| a.0.total_cmp(&b.0));
+        tried.sort_by(|a, b| a.0.at(prices).total_cmp(&b.0.at(prices)));
         let blend =
             |knob: usize| tried.iter().zip(PULL).map(|((_, steps), pull)| pull * steps[knob]).sum();
         shape = shape.moved(std::array::from_fn(blend));
         report(round + 1);
     }
-    Ok(shape)
+    Ok(best.1)
 }
 
 /// The extra cells and the extra time that a level may spend.
 fn budget(level: Level) -> [f64; 2] {
     match level {
-        Level::Light => [1.15, 0.90],
-        Level::Balanced => [1.58, 0.61],
-        Level::Strong => [2.30, 0.61],
-        Level::Fast => [2.95, 0.28],
+        Level::Light => [1.17, 0.91],
+        Level::Balanced => [1.59, 0.62],
+        Level::Strong => [2.33, 0.61],
+        Level::Fast => [2.97, 0.275],
     }
 }
 
-/// What the search lowers. A percent of exposure is worth a little of either cost within the
-/// budget, and much less past it.
-fn charge(trial: Trial, level: Level) -> f64 {
-    let spent = [trial.cost.extra_cells, trial.cost.extra_time].map(f64::from);
-    let shares = [0, 1].map(|at| (spent[at].max(0.01) / budget(level)[at]).ln());
-    let price = |share: f64, within: f64| within * share + 4.0 * share.max(0.0);
-    trial.exposure.ln()
-        + price(shares[0], 0.2)
-        + price(shares[1], 0.4)
-        + price((trial.heavy_page / HEAVY_PAGE).ln(), 0.0)
+/// A trial in logarithms, so that a price says how many percent of exposure one percent of a cost
+/// is worth.
+struct Score {
+    exposure: f64,
+    /// Each cost ÷ its budget.
+    overspent: [f64; 2],
+}
+
+impl Score {
+    fn of(trial: Trial, level: Level) -> Self {
+        let spent = [trial.cost.extra_cells, trial.cost.extra_time].map(f64::from);
+        Self {
+            exposure: trial.exposure.ln()
+                + OVERDRAFT * (trial.heavy_page / HEAVY_PAGE).ln().max(0.0),
+            overspent: [0, 1].map(|at| (spent[at].max(0.01) / budget(level)[at]).ln()),
+        }
+    }
+
+    /// What picks the result: a cost is cheap up to its budget, and dear past it.
+    fn within_budget(&self) -> f64 {
+        self.at([0, 1].map(|at| if self.overspent[at] > 0.0 { OVERDRAFT } else { LEAST_PRICES[at] }))
+    }
+
+    /// What steers the search. Random moves would stall at the budget's sharp edge, and prices that
+    /// rise while a cost is overspent lead to the same point on a smooth slope.
+    fn at(&self, prices: [f64; 2]) -> f64 {
+        self.exposure + prices[0] * self.overspent[0] + prices[1] * self.overspent[1]
+    }
 }

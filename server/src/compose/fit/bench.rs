@@ -72,16 +72,15 @@ impl<'a> Bench<'a> {
         }
     }
 
-    /// Trials of one round share their random draws, so that they differ only by their pace.
-    pub(super) fn trial(&self, pace: &Pace, round: usize) -> Result<Trial, Unpaced> {
+    /// Trials share their random draws, so that they differ only by their pace.
+    pub(super) fn trial(&self, pace: &Pace) -> Result<Trial, Unpaced> {
         let (mut tally, mut seen) = (Tally::default(), Vec::new());
         for (at, (page, site)) in self.pages.iter().enumerate() {
-            let replayed = page.rehearse(self.schedule(pace, (round << 24 | at) as u64))?;
+            let replayed = page.rehearse(self.schedule(pace, at as u64))?;
             tally += replayed.tally;
             seen.push((Observed::of_visit(&replayed.decisions), *site));
         }
-        let heavy =
-            self.heavy_page.rehearse(self.schedule(pace, round as u64))?.tally.defended_time;
+        let heavy = self.heavy_page.rehearse(self.schedule(pace, 0))?.tally.defended_time;
         Ok(Trial {
             cost: tally.cost(),
             exposure: named_by_neighbours(&seen, self.scale.seconds),

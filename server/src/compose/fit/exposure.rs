@@ -5,6 +5,12 @@ use std::collections::BTreeMap;
 use mockingbird_models::{Forest, rank};
 use mockingbird_replay::Observed;
 
+/// How much of its own vote a visit keeps. With none, a rare row of decisions would seem harmless,
+/// and the search would make many.
+const OWN_VOTE: f64 = 0.35;
+/// What a visit with a second surge counts for, besides the vote.
+const SECOND_SURGE: f64 = 0.2;
+
 /// The share of `unseen` visits that a forest names.
 pub(super) fn named_by_forest(
     training: &[(Observed, usize)],
@@ -44,20 +50,23 @@ pub(super) fn named_by_neighbours(visits: &[(Observed, usize)], usual: f64) -> f
         own.iter().for_each(|&site| twins[site] += 1.0);
         let all: f64 = twins.iter().enumerate().map(|(site, &twins)| sharpened(site, twins)).sum();
         for &site in own {
-            let without_it = sharpened(site, twins[site] - 0.65);
+            let for_its_site = sharpened(site, twins[site] - 1.0 + OWN_VOTE);
             let others = (all - sharpened(site, twins[site])).max(0.0);
-            named += without_it / (without_it + others).max(f64::MIN_POSITIVE);
+            named += for_its_site / (for_its_site + others).max(f64::MIN_POSITIVE);
         }
     }
+    // These are too few and too unlike to vote for each other, but with more visits they would.
+    named += SECOND_SURGE * visits.iter().filter(|(seen, _)| seen.surges > 1.0).count() as f64;
     // No attacker does worse than a blind guess.
     (named / visits.len() as f64).max(1.0 / votes.len() as f64)
 }
 
 /// Coordinates in which a step of one is about the difference between two visits to one site.
-fn place(seen: &Observed, usual: f32) -> [f32; 7] {
+fn place(seen: &Observed, usual: f32) -> [f32; 8] {
     let relative = |seconds: f32| (seconds + 0.05 * usual).ln();
     [
-        3.0 * relative(seen.run_up),
+        2.0 * relative(seen.run_up),
+        2.0 * relative(seen.lead_in),
         4.0 * relative(seen.first_end),
         6.0 * relative(seen.volume),
         4.0 * relative(seen.last_end),

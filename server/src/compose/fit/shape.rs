@@ -14,6 +14,8 @@ pub(super) struct Scale {
     pub(super) cells: f64,
     /// The share of cells that are outgoing.
     outgoing: f64,
+    /// Three visits in four have no longer pause while they could be in a probe, in seconds.
+    opening_pause: f64,
 }
 
 impl Scale {
@@ -22,7 +24,16 @@ impl Scale {
         let cells = || traces.iter().map(|trace| trace.len() as f64);
         let all = traces.iter().flat_map(|trace| trace.iter());
         let outgoing = all.filter(|cell| cell.direction() == Direction::Outgoing).count();
+        let longest_pause = |trace: &&Trace| {
+            let opening = trace.windows(2).take_while(|pair| pair[0].time() < Pace::LONGEST_PROBE);
+            opening.map(|pair| pair[1].time().since(pair[0].time())).max().unwrap_or_default()
+        };
+        let mut pauses: Vec<_> = traces.iter().map(longest_pause).collect();
+        pauses.sort_unstable();
         Self {
+            opening_pause: pauses
+                .get(pauses.len() * 3 / 4)
+                .map_or(0.0, |pause| pause.as_secs_f64()),
             seconds: median(seconds()),
             cells: median(cells()),
             outgoing: outgoing as f64 / cells().sum::<f64>(),
@@ -41,32 +52,32 @@ struct Knob {
 pub(super) const KNOB_COUNT: usize = 18;
 const KNOBS: [Knob; KNOB_COUNT] = [
     // The surge's rate ÷ the usual cells in the usual duration.
-    Knob { start: [1.55, 2.15, 2.4, 4.0], range: (0.3, 12.0), step: 0.06 },
+    Knob { start: [1.5, 2.1, 2.5, 4.0], range: (0.3, 12.0), step: 0.06 },
     // Its least length ÷ the usual duration.
-    Knob { start: [0.87, 0.87, 1.3, 0.8], range: (0.2, 4.0), step: 0.1 },
+    Knob { start: [0.88, 0.87, 1.4, 0.75], range: (0.2, 4.0), step: 0.1 },
     // Its second stretch ÷ the first, and each later one ÷ the last.
-    Knob { start: [0.25, 0.3, 0.7, 0.4], range: (0.11, 1.5), step: 0.2 },
-    Knob { start: [1.25; 4], range: (1.1, 3.0), step: 0.08 },
+    Knob { start: [0.22, 0.3, 0.72, 0.45], range: (0.11, 1.5), step: 0.2 },
+    Knob { start: [1.25; 4], range: (1.2, 3.0), step: 0.08 },
     // Its share of outgoing slots ÷ the traces' share.
-    Knob { start: [1.6; 4], range: (0.7, 6.0), step: 0.08 },
+    Knob { start: [1.7; 4], range: (0.7, 6.0), step: 0.08 },
     // Its rate at the start, at the first stop point and after that, ÷ the rate.
-    Knob { start: [0.8; 4], range: (0.2, 3.0), step: 0.15 },
+    Knob { start: [0.7; 4], range: (0.2, 3.0), step: 0.15 },
     Knob { start: [0.9; 4], range: (0.2, 3.0), step: 0.15 },
     Knob { start: [1.0; 4], range: (0.3, 3.0), step: 0.08 },
     // The quiet that ends it ÷ the usual duration, and the cells allowed in that ÷ the usual cells.
-    Knob { start: [0.14; 4], range: (0.03, 1.0), step: 0.25 },
-    Knob { start: [0.008; 4], range: (0.003, 0.3), step: 0.4 },
+    Knob { start: [0.12; 4], range: (0.03, 1.0), step: 0.25 },
+    Knob { start: [0.006; 4], range: (0.003, 0.3), step: 0.4 },
     // The waiting cells that start a surge again.
     Knob { start: [24.0; 4], range: (8.0, 32.0), step: 0.2 },
     // The grid on which a surge starts after that or after a restart, ÷ the usual duration.
-    Knob { start: [0.16; 4], range: (0.1, 0.3), step: 0.15 },
+    Knob { start: [0.17; 4], range: (0.1, 0.3), step: 0.15 },
     // The early check, the late one, the leap's stretch and its tail, ÷ the usual duration.
-    Knob { start: [0.6; 4], range: (0.2, 0.8), step: 0.15 },
-    Knob { start: [1.5; 4], range: (0.4, 1.6), step: 0.1 },
-    Knob { start: [0.3; 4], range: (0.1, 0.6), step: 0.2 },
-    Knob { start: [0.8; 4], range: (0.1, 2.0), step: 0.25 },
+    Knob { start: [0.7; 4], range: (0.2, 0.8), step: 0.15 },
+    Knob { start: [1.6; 4], range: (0.4, 1.8), step: 0.1 },
+    Knob { start: [0.25; 4], range: (0.1, 0.6), step: 0.2 },
+    Knob { start: [0.6; 4], range: (0.1, 2.0), step: 0.25 },
     // The share of slots that may be empty on a busy link.
-    Knob { start: [0.04; 4], range: (0.03, 0.3), step: 0.3 },
+    Knob { start: [0.03; 4], range: (0.03, 0.3), step: 0.3 },
     // The rungs of a leap.
     Knob { start: [5.0, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
 ];
@@ -124,6 +135,7 @@ impl Shape {
                 ..plain.murmur
             },
             stream: Stream {
+                probe: probe(scale.opening_pause, plain.tick),
                 busy_percent: (100.0 * (1.0 - slack)).round() as u8,
                 early_check: remembered(early_check, 2),
                 late_check: remembered(late_check, 2),
@@ -143,6 +155,13 @@ impl Shape {
     }
 }
 
+/// A probe looks for quiet in its last two fifths, which must outlast a page's own pauses, or it
+/// would show them. Where pages pause too long for that, there is no probe.
+fn probe(opening_pause: f64, tick: Micros) -> u8 {
+    let ticks = (2.5 * opening_pause.max(0.5) / tick.as_secs_f64()).ceil();
+    if ticks * tick.as_secs_f64() <= Pace::LONGEST_PROBE.as_secs_f64() { ticks as u8 } else { 0 }
+}
+
 #[cfg(test)]
 mod tests {
     use rand::rngs::StdRng;
@@ -155,7 +174,8 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..5_000 {
             let mut wild = || 10f64.powf(rng.random_range(-3.0..6.0));
-            let scale = Scale { seconds: wild(), cells: wild(), outgoing: wild() };
+            let scale =
+                Scale { seconds: wild(), cells: wild(), outgoing: wild(), opening_pause: wild() };
             let shape = Shape::start(Level::Balanced)
                 .moved(std::array::from_fn(|_| rng.random_range(-15.0..15.0)));
             let pace = shape.pace(&scale);
