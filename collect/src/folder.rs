@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use mockingbird_schema::{Site, Trace, UnixTime};
-use mockingbird_traces::write_text;
+use mockingbird_traces::write_dated;
 
 use crate::CollectError;
 
@@ -86,7 +86,10 @@ impl Folder {
                 return Err(io::ErrorKind::AlreadyExists.into());
             }
             let mut file = BufWriter::new(File::create(&temporary)?);
-            write_text(&mut file, trace)?;
+            #[expect(clippy::disallowed_methods, reason = "a visit is dated as it ends")]
+            let end = UnixTime::from(std::time::SystemTime::now());
+            let start = UnixTime(end.0.saturating_sub(trace.duration().0 / 1_000_000));
+            write_dated(&mut file, trace, start)?;
             file.into_inner()?.sync_all()?;
             fs::rename(&temporary, &path)
         };
@@ -128,6 +131,9 @@ mod tests {
         assert_eq!(stock(1), Stock { visits: 1, next_number: 8 });
         assert!(folder.write(&site, 1, &Trace::default(), false).is_err());
         let read = mockingbird_traces::read(scratch.path()).unwrap();
+        let written = scratch.path().join("my-site-2.example-1").metadata().unwrap().modified();
+        let written = UnixTime::from(written.unwrap()).0;
+        assert!(read.iter().all(|visit| visit.recorded.unwrap().0.abs_diff(written) < 60));
         assert_eq!(read.iter().map(|visit| &visit.trace).collect::<Vec<_>>(), [&trace, &trace]);
     }
 

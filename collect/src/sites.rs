@@ -3,11 +3,27 @@
 use std::collections::BTreeMap;
 
 use mockingbird_schema::Site;
+use mockingbird_traces::table::{Table, column};
 use url::{Host, Url};
 
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 /// What a table's first row calls the column of sites.
-const HEADINGS: &[&str] = &["domain", "host", "hostname", "origin", "site", "url", "website"];
+const HEADINGS: &[&str] = &[
+    "url",
+    "urls",
+    "domain",
+    "domains",
+    "host",
+    "hosts",
+    "hostname",
+    "hostnames",
+    "origin",
+    "origins",
+    "website",
+    "websites",
+    "site",
+    "sites",
+];
 /// Leaves room in a file's name for the visit's number and marks.
 const LONGEST_NAME: usize = 220;
 
@@ -29,6 +45,9 @@ pub enum ListError {
         /// What is wrong with it.
         cause: String,
     },
+    /// A line is too long, or has a quote that is not closed.
+    #[error("{0}")]
+    Table(String),
     /// Every line is blank or a comment.
     #[error("it lists no site")]
     Empty,
@@ -41,19 +60,23 @@ impl SiteList {
     pub fn parse(bytes: &[u8]) -> Result<Self, ListError> {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let mut sites = Vec::<(Site, Vec<Url>)>::new();
-        let (mut positions, mut column) = (BTreeMap::new(), None::<Column>);
-        for (at, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
-            if entry(line).is_empty() {
+        let (mut table, mut positions, mut place) = (Table::new(&text), BTreeMap::new(), None);
+        while let Some(line) =
+            table.next_line().map_err(|fault| ListError::Table(fault.to_string()))?
+        {
+            if line.fields.is_empty() {
                 continue;
             }
-            if let (true, Some(named)) = (sites.is_empty(), Column::named_in(line)) {
+            let is_first = sites.is_empty() && line.fields.iter().all(|field| page(field).is_err());
+            if is_first && let Some(named) = column(&line.fields, HEADINGS, &[]) {
                 // Under a lone heading, a comma is part of a URL.
-                column = entry(line).contains(named.separator).then_some(named);
+                place = (line.fields.len() > 1).then_some(named);
                 continue;
             }
-            let entry = column.and_then(|column| column.of(line)).unwrap_or_else(|| entry(line));
+            let field = place.and_then(|at| line.fields.get(at)).filter(|field| !field.is_empty());
+            let entry = entry(field.unwrap_or(&line.text));
             let (site, page) = page(entry).map_err(|cause| ListError::Line {
-                line: at + 1,
+                line: line.number,
                 text: entry.chars().take(80).collect(),
                 cause,
             })?;
@@ -73,45 +96,12 @@ impl SiteList {
     }
 }
 
-/// A line without its comment, its rank and what a spreadsheet puts around it.
+/// A line without its rank, and what a spreadsheet puts around it and its comment.
 fn entry(line: &str) -> &str {
     let is_wrapping = |c: char| c.is_whitespace() || SEPARATORS.contains(&c) || c == '"';
-    // A `#` within a word starts a URL's fragment.
-    let comment = line.match_indices('#').find(|&(at, _)| {
-        line[..at].chars().next_back().is_none_or(|before| before.is_whitespace() || before == '"')
-    });
-    let line = line[..comment.map_or(line.len(), |(at, _)| at)].trim_matches(is_wrapping);
+    let line = line.split(" #").next().unwrap_or(line).trim_matches(is_wrapping);
     let after_rank = line.trim_start_matches(|c: char| c.is_ascii_digit());
     if after_rank.starts_with(is_wrapping) { after_rank.trim_matches(is_wrapping) } else { line }
-}
-
-/// A table's column of sites.
-#[derive(Clone, Copy)]
-struct Column {
-    separator: char,
-    index: usize,
-}
-
-impl Column {
-    fn named_in(line: &str) -> Option<Self> {
-        let separator = line.chars().find(|c| SEPARATORS.contains(c)).unwrap_or(',');
-        let index = fields(line, separator).position(|field| {
-            HEADINGS.contains(&entry(field).to_lowercase().trim_end_matches('s'))
-        })?;
-        Some(Self { separator, index })
-    }
-
-    fn of(self, line: &str) -> Option<&str> {
-        fields(line, self.separator).nth(self.index).map(entry).filter(|field| !field.is_empty())
-    }
-}
-
-fn fields(line: &str, separator: char) -> impl Iterator<Item = &str> {
-    let mut quoted = false;
-    line.split(move |c| {
-        quoted ^= c == '"';
-        c == separator && !quoted
-    })
 }
 
 fn page(entry: &str) -> Result<(Site, Url), String> {
@@ -172,6 +162,10 @@ mod tests {
             CLEAN.replace('\n', "\r"),
             format!("\u{feff}# Sites\n\n  {}", CLEAN.replace('\n', " # a note\n\n")),
             format!("URL\n{}", CLEAN.replace('\n', ";;\n;;\n")),
+            format!(
+                "sep=;\nRank;Site name;URL\n1;One;{}",
+                CLEAN.replacen('\n', "\n2;Two, too;", 1)
+            ),
             format!("{CLEAN}HTTPS://Example.org"),
             format!("1,{}", CLEAN.replacen('\n', "\n2\t", 1)),
             format!("origin;rank;note\n{}", CLEAN.replace('\n', ";1000;\"a; b\"\n")),
@@ -207,6 +201,7 @@ mod tests {
             (".a.example", "no host name"),
             ("../a", "no host name"),
             ("42", "no host name"),
+            ("\"b.example\nc.example", "quote is not closed"),
         ] {
             let error = SiteList::parse(format!("a.example\r\n\r\n{line}").as_bytes()).unwrap_err();
             let message = error.to_string();

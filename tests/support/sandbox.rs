@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use mockingbird_traces::{Visit, synthetic, write_text};
+use mockingbird_traces::{Visit, synthetic, write_dated};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -50,7 +50,7 @@ impl Sandbox {
     pub(crate) fn write_visits(&self, folder: &str, visits: &[Visit]) {
         for visit in visits {
             let mut text = Vec::new();
-            write_text(&mut text, &visit.trace).unwrap();
+            write_dated(&mut text, &visit.trace, visit.recorded.unwrap_or_default()).unwrap();
             self.write(&format!("{folder}/{}", visit.name), text);
         }
     }

@@ -1,28 +1,22 @@
 //! Tar and zip archives and compressed files, read without touching the disk.
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::cell::Cell;
+use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::path::{Component, Path};
 
-use mockingbird_schema::UnixTime;
 use rayon::prelude::*;
 use zip::ZipArchive;
 
+use crate::entry::{Entry, Scope, head_of, load};
 use crate::error::excerpt;
 use crate::expansion::Unpacked;
-use crate::file::{self, Entry, Kind, Scope, Source};
 use crate::finding::Finding;
-use crate::limits::{LONGEST_NAME, XZ_MEMORY};
-use crate::{Fault, Reason, name, npz};
+use crate::kind::{Compression, Kind};
+use crate::limits::{LONGEST_NAME, LONGEST_TAR_HEADERS_KIB, XZ_MEMORY};
+use crate::{Fault, Reason, name};
 
 /// Members are unpacked one after another until they fill this, then parsed on all cores.
 const BATCH_BYTES: usize = 8 << 20;
-
-#[derive(Clone, Copy)]
-pub(crate) enum Compression {
-    Gzip,
-    Xz,
-    Zstd,
-}
 
 pub(crate) fn compressed(
     file: &Entry,
@@ -38,16 +32,16 @@ pub(crate) fn compressed(
         Compression::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
     };
     let mut unpacked = Unpacked(decoder, scope.expansion);
-    let head = file::head_of(&mut unpacked)?;
+    let head = head_of(&mut unpacked)?;
     let mut unpacked = head.chain(unpacked);
     if matches!(Kind::of(&head, &file.name), Kind::Tar) {
         tar(file, &mut unpacked, scope, findings)?;
         // The checksum of the stream lies beyond the end of the tar.
         io::copy(&mut unpacked, &mut io::sink())?;
     } else {
-        let bytes = file::load(&mut unpacked, 0)?;
+        let bytes = load(&mut unpacked, 0)?;
         let entry = Entry { size: bytes.len() as u64, ..file.clone() };
-        findings.extend(file::examine_within(&entry, &mut Cursor::new(bytes), scope));
+        findings.extend((scope.examine)(&entry, &mut Cursor::new(bytes), scope));
     }
     Ok(())
 }
@@ -59,17 +53,20 @@ pub(crate) fn tar(
     findings: &mut Vec<Finding>,
 ) -> Result<(), Fault> {
     let mut members = Members::new(file, scope, findings);
-    for member in tar::Archive::new(source).entries()? {
+    let members_end = Cell::new(0);
+    for member in
+        tar::Archive::new(Fenced { source, position: 0, members_end: &members_end }).entries()?
+    {
         let mut member = member?;
-        let kind = member.header().entry_type();
+        let (kind, size) = (member.header().entry_type(), member.size());
+        let stored = if kind.is_gnu_sparse() { member.header().entry_size()? } else { size };
+        members_end.set(member.raw_file_position().saturating_add(stored));
         if kind.is_dir() || kind.is_pax_global_extensions() {
             continue;
         }
         let path = String::from_utf8_lossy(&member.path_bytes()).into_owned();
-        let (recorded, size) =
-            (UnixTime(member.header().mtime().unwrap_or_default()), member.size());
         let is_regular = kind.is_file() || kind.is_contiguous();
-        members.add(&path, recorded, size, is_regular.then_some(&mut member))?;
+        members.add(&path, size, is_regular.then_some(&mut member))?;
     }
     members.parse_batch();
     Ok(())
@@ -77,18 +74,10 @@ pub(crate) fn tar(
 
 pub(crate) fn zip(
     file: &Entry,
-    source: &mut dyn Source,
+    mut archive: ZipArchive<impl Read + Seek>,
     scope: Scope,
     findings: &mut Vec<Finding>,
 ) -> Result<(), Fault> {
-    let mut archive = ZipArchive::new(BufReader::new(source))?;
-    if archive.has_duplicate_names() {
-        return Err(Fault::SameName);
-    }
-    if !archive.is_empty() && archive.file_names_raw().all(|name| name.ends_with(b".npy")) {
-        findings.extend(npz::read(file, &mut archive, scope)?);
-        return Ok(());
-    }
     scope.expansion.check_claim(archive.decompressed_size().unwrap_or_default())?;
     let mut members = Members::new(file, scope, findings);
     for index in 0..archive.len() {
@@ -98,18 +87,30 @@ pub(crate) fn zip(
         }
         let (path, size, is_link) =
             (member.name()?.into_owned(), member.size(), member.is_symlink());
-        let recorded = member.last_modified().and_then(unix_time).unwrap_or(file.recorded);
         let content = &mut Unpacked(member, scope.expansion);
-        members.add(&path, recorded, size, (!is_link).then_some(content))?;
+        members.add(&path, size, (!is_link).then_some(content))?;
     }
     members.parse_batch();
     Ok(())
 }
 
-/// Zip states no time zone.
-fn unix_time(time: zip::DateTime) -> Option<UnixTime> {
-    let time = jiff::tz::Offset::UTC.to_timestamp(time.try_into().ok()?).ok()?;
-    time.as_second().try_into().ok().map(UnixTime)
+/// The tar crate holds a long name or a pax header in memory, whatever length it claims. This
+/// reader ends a little after the last member that has been seen.
+struct Fenced<'a> {
+    source: &'a mut dyn Read,
+    position: u64,
+    members_end: &'a Cell<u64>,
+}
+
+impl Read for Fenced<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.position.saturating_sub(self.members_end.get()) > LONGEST_TAR_HEADERS_KIB << 10 {
+            return Err(io::Error::other(Fault::TarHeaders));
+        }
+        let length = self.source.read(buffer)?;
+        self.position += length as u64;
+        Ok(length)
+    }
 }
 
 /// The members of one archive, on their way to their readers.
@@ -127,13 +128,7 @@ impl<'a> Members<'a> {
     }
 
     /// Links and devices have no `content`.
-    fn add(
-        &mut self,
-        path: &str,
-        recorded: UnixTime,
-        size: u64,
-        content: Option<&mut impl Read>,
-    ) -> Result<(), Fault> {
+    fn add(&mut self, path: &str, size: u64, content: Option<&mut impl Read>) -> Result<(), Fault> {
         self.scope.tally.add(1, 0)?;
         let path = relative_path(path).ok_or_else(|| Fault::UnsafeName(excerpt(path)))?;
         if path.split('/').any(name::is_hidden) {
@@ -144,9 +139,9 @@ impl<'a> Members<'a> {
             (Some(reason), _) => reason,
             (None, None) if name::promises_trace(&name) => Reason::Broken(Fault::Link),
             (None, None) => Reason::NotATrace,
-            (None, Some(content)) => match file::load(content, size) {
+            (None, Some(content)) => match load(content, size) {
                 Ok(bytes) if bytes.len() as u64 == size => {
-                    self.push(Entry { name, recorded, size, is_root: false }, bytes);
+                    self.push(Entry { name, size, is_root: false }, bytes);
                     return Ok(());
                 }
                 Ok(_) => return Err(Fault::CutShort(name)),
@@ -170,7 +165,7 @@ impl<'a> Members<'a> {
     fn parse_batch(&mut self) {
         let scope = self.scope;
         self.findings.par_extend(self.batch.par_drain(..).flat_map_iter(|(entry, bytes)| {
-            file::examine_within(&entry, &mut Cursor::new(bytes), scope)
+            (scope.examine)(&entry, &mut Cursor::new(bytes), scope)
         }));
         self.batch_bytes = 0;
     }

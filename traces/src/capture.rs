@@ -11,7 +11,8 @@ use pcap_file::DataLink;
 use pcap_file::pcap::{PcapParseError, PcapParser, PcapTsResolution};
 use pcap_file::pcapng::{Block, PcapNgParseError, PcapNgParser};
 
-use self::link::Connections;
+pub(crate) use self::link::Connections;
+pub(crate) use self::segment::Segment;
 use crate::finding::Content;
 use crate::{Fault, Format};
 
@@ -88,9 +89,9 @@ pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
 /// Crawlers stop the capturing program by killing it, which leaves the last packet `unfinished`.
 fn content(connections: Connections, unfinished: &[u8]) -> Result<Content, Fault> {
     let format = if unfinished.is_empty() { Format::Capture } else { Format::UnfinishedCapture };
-    let trace = connections.into_trace()?;
-    if trace.duration() > LONGEST_SPAN {
+    let content = Content::of(format, connections.into_cells()?);
+    if content.trace.duration() > LONGEST_SPAN {
         return Err(Fault::CaptureSpan);
     }
-    Ok(Content::unlabelled(format, trace))
+    Ok(content)
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use mockingbird_schema::{Cell, Direction, Micros, Trace};
+use mockingbird_schema::{Cell, Direction, Micros};
 
 use crate::Fault;
 use crate::limits::MOST_CELLS_A_VISIT;
@@ -38,7 +38,7 @@ pub(crate) struct Batch {
     pub(crate) cells: u32,
 }
 
-pub(crate) fn trace_of(batches: &[Batch]) -> Result<Trace, Fault> {
+pub(crate) fn cells_of(batches: &[Batch]) -> Result<Vec<Cell>, Fault> {
     let total: u64 = batches.iter().map(|batch| u64::from(batch.cells)).sum();
     if total > MOST_CELLS_A_VISIT as u64 {
         return Err(Fault::VisitTooLarge);
@@ -46,7 +46,7 @@ pub(crate) fn trace_of(batches: &[Batch]) -> Result<Trace, Fault> {
     let cells = batches.iter().flat_map(|batch| {
         std::iter::repeat_n(Cell::new(batch.time, batch.direction), batch.cells as usize)
     });
-    Ok(Trace::new(cells.collect()))
+    Ok(cells.collect())
 }
 
 /// The cells in `length` bytes, if those are whole cells with or without their TLS records.

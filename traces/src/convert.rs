@@ -1,14 +1,12 @@
 //! Writes a set in the forms that attack tools take.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use rayon::prelude::*;
 
-use crate::finding::Label;
+use crate::finding::{FileNames, Label};
 use crate::{Visit, npz, write_text};
 
 /// Why a set could not be written.
@@ -62,20 +60,5 @@ pub fn write_npz(path: &Path, visits: &[Visit]) -> Result<(), WriteError> {
 fn write_visit(path: &Path, visit: &Visit) -> io::Result<()> {
     let mut out = BufWriter::new(File::create_new(path)?);
     write_text(&mut out, &visit.trace)?;
-    let file = out.into_inner()?;
-    // A reference ages from when it was recorded, and converting it must not make it fresh.
-    let recorded = UNIX_EPOCH.checked_add(Duration::from_secs(visit.recorded.0));
-    recorded.map_or(Ok(()), |time| file.set_modified(time))
-}
-
-/// Gives each visit a file name of its own that reads back as its label.
-#[derive(Default)]
-pub(crate) struct FileNames(HashMap<String, usize>);
-
-impl FileNames {
-    pub(crate) fn next(&mut self, label: &Label) -> String {
-        let uses = self.0.entry(label.to_string()).or_default();
-        *uses += 1;
-        if *uses == 1 { label.to_string() } else { format!("{label}.copy{uses}") }
-    }
+    out.flush()
 }

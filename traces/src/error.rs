@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use crate::Format;
 use crate::limits::{
     DEEPEST_NESTING, FREE_EXPANSION_MIB, LARGEST_FILE_MIB, LARGEST_PACKET, LONGEST_LINE,
-    LONGEST_NAME, MOST_ARRAY_VALUES, MOST_CELLS, MOST_CELLS_A_VISIT, MOST_EXPANSION, MOST_FILES,
+    LONGEST_NAME, LONGEST_TAR_HEADERS_KIB, MOST_ARRAY_VALUES, MOST_CELLS, MOST_CELLS_A_VISIT,
+    MOST_EXPANSION, MOST_FILES,
 };
 
 /// Why traces could not be read.
@@ -38,7 +39,9 @@ pub enum Fault {
 
     #[error("the file is larger than the limit of {LARGEST_FILE_MIB} MiB")]
     FileTooLarge,
-    #[error("the line is longer than the limit of {LONGEST_LINE} bytes")]
+    #[error(
+        "the line is longer than the limit of {LONGEST_LINE} bytes; a line holds one cell, and a table of whole visits is read only as an npz"
+    )]
     LineTooLong,
     #[error("the visit has more than the limit of {MOST_CELLS_A_VISIT} cells")]
     VisitTooLarge,
@@ -49,26 +52,62 @@ pub enum Fault {
          size; if you trust it, store it uncompressed"
     )]
     Expands,
+    #[error("a member's name and attributes are past the limit of {LONGEST_TAR_HEADERS_KIB} KiB")]
+    TarHeaders,
     #[error("archives are nested deeper than the limit of {DEEPEST_NESTING}")]
     NestedTooDeep,
 
-    #[error("{0:?} is not a time: expected a number, zero or more")]
+    #[error(
+        "{0:?} is not a time: expected a number, zero or more, or a date as 2025-03-02 09:15:01.25"
+    )]
     Time(String),
     #[error("{0:?} is not whole nanoseconds, which this format counts in")]
     Nanoseconds(String),
     #[error("time goes back by {0:.3} s; a file holds one visit, in order of time")]
     TimeGoesBack(f64),
     #[error(
-        "the times are too large for a visit in seconds; convert them, or name the unit in a \
+        "the times are too large for a visit in seconds, and may be milliseconds; convert them, or name the unit in a \
          header line, as time_s, time_ms, time_us or time_ns"
     )]
     UnknownUnit,
+    #[error(
+        "most times are below an earlier one; give each cell's time since the start, and not since the cell before"
+    )]
+    Gaps,
     #[error("its cells span over a day: a packet's time is damaged, or it holds many visits")]
     CaptureSpan,
     #[error("{0:?} is neither a direction (1 or -1) nor a size of up to {LARGEST_PACKET} bytes")]
     Direction(String),
-    #[error("expected a time and a direction (1 or -1) or signed size, but found {0:?}")]
+    #[error(
+        "expected a time and a direction (1 or -1) or signed size, but found {0:?}; other columns need a header line that names them"
+    )]
     Columns(String),
+    #[error("a quote is not closed")]
+    OpenQuote,
+    #[error(
+        "{0:?} does not have the header's columns; put quotes around a field that has the separator, as `tshark -E quote=d` does"
+    )]
+    FieldCount(String),
+    #[error("{0:?} is not an IP address or a port; export the packets without name resolution")]
+    Address(String),
+    #[error("a packet goes from an address to itself; add columns with the ports")]
+    SameEnds,
+    #[error(
+        "the column {0:?} changes, so the file holds several visits. Give each a file named SITE-VISIT, \
+         as with: python3 -c \"import pandas; [rows.to_csv(f'{{site}}-{{visit}}.csv') for (site, visit), \
+         rows in pandas.read_csv('table.csv').groupby(['site', 'visit'])]\""
+    )]
+    SeveralVisits(String),
+    #[error(
+        "the line holds a whole visit, and not one cell. If each starts with its label, convert the table: \
+         python3 -c \"import numpy, pandas; table = pandas.read_csv('table.csv', header=None).fillna(0); \
+         numpy.savez('set.npz', X=table.iloc[:, 1:], y=list(table[0]))\""
+    )]
+    VisitInALine,
+    #[error("{0:?} is cut short, or is not an event as this log has them")]
+    LogLine(String),
+    #[error("the log has only a relay's events; give the client's")]
+    RelayLog,
     #[error("{text:?} does not fit the format that line {since} began: {format}")]
     MixedFormats { text: String, since: usize, format: Format },
     #[error("{0} is not a direction (1 or -1), and no size in the file is as large as a cell")]
@@ -98,16 +137,25 @@ pub enum Fault {
     )]
     Pickle,
     #[error(
-        "the array holds pickled objects, which can run code; fill its rows with zeros to one \
-         length and save it as numbers"
+        "the array holds pickled objects, which can run code. If you trust it, load it with \
+         allow_pickle=True, and save its rows filled with zeros to one length, and its labels \
+         `.astype(str)`"
     )]
     PickledArray,
+    #[error(
+        "HDF5 is not read. Convert it to an npz, as for a part of GTT23: python3 -c \"import h5py, \
+         numpy; rows = h5py.File('set.hdf5')['circuits'][:10000]; cells = rows['cells']; \
+         numpy.savez('set.npz', X=(cells['time'] + 1e-6) * cells['direction'], y=rows['domain'])\""
+    )]
+    Hdf5,
+    #[error("row {0} of the labels does not have a single 1 among zeros, so it names no one site")]
+    OneHot(usize),
     #[error(
         "an npy file has no labels; join it with them: python3 -c \"import numpy; \
          numpy.savez('set.npz', X=numpy.load('X.npy'), y=numpy.load('y.npy'))\""
     )]
     LoneArray,
-    #[error("it has no array named {0}; a set has X, with a row a visit, and y, with their labels")]
+    #[error("it has no array named {0}; a set has X or data, with a row a visit, and y or labels")]
     MissingArray(&'static str),
     #[error("the array's header is not that of a plain numpy array")]
     ArrayHeader,

@@ -1,39 +1,15 @@
 //! What a file turned out to be.
 
+use std::collections::HashMap;
 use std::fmt;
 
-use mockingbird_schema::{Site, Trace, UnixTime};
+use mockingbird_schema::{Cell, Site, Trace, UnixTime};
 
-use crate::Fault;
+use crate::{Fault, Format};
 
-/// The form in which a visit was stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Format {
-    /// Lines of seconds and ±1.
-    TimeAndDirection,
-    /// The same with `r` or `d`, as [`write_defended`](crate::write_defended) writes them.
-    Defended,
-    /// Lines of seconds and signed bytes.
-    TimeAndSize,
-    /// Lines of ±1.
-    Directions,
-    /// Lines of signed bytes.
-    Sizes,
-    /// Lines of nanoseconds, `s` or `r`, and bytes.
-    Maybenot,
-    /// Lines of nanoseconds and an event of Tor's circuit padding framework.
-    Circpad,
-    /// Any text whose sizes are not whole cells, so that cells are estimated.
-    PacketSizes,
-    /// A row of an npz.
-    Npz,
-    /// A pcap or pcapng file.
-    Capture,
-    /// A capture that ends in the middle of a packet, read up to that packet.
-    UnfinishedCapture,
-}
+/// The start of 2003, before Tor had users. Earlier times count from a visit's start, from a
+/// machine's boot, or from the year 2000 as the Shadow simulator's do.
+const EARLIEST_RECORDING: u64 = 1_041_379_200;
 
 /// Why a file gives no visit.
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +21,9 @@ pub enum Reason {
     /// It is a README, a picture or the like.
     #[error("not a trace")]
     NotATrace,
+    /// It is the same capture as another file, before or after filtering.
+    #[error("another copy of a capture")]
+    Copy,
     /// It should be a trace, but is broken or ambiguous.
     #[error("{0}")]
     Broken(Fault),
@@ -53,13 +32,14 @@ pub enum Reason {
 /// A file, or a row of an array.
 pub(crate) struct Finding {
     pub(crate) name: String,
-    pub(crate) recorded: UnixTime,
     pub(crate) content: Result<Content, Reason>,
 }
 
 pub(crate) struct Content {
     pub(crate) format: Format,
     pub(crate) trace: Trace,
+    pub(crate) recorded: Option<UnixTime>,
+    pub(crate) defended: bool,
     /// Only arrays state labels. A file gets its own from its name and folder.
     pub(crate) label: Option<Label>,
 }
@@ -72,7 +52,7 @@ pub(crate) struct Label {
 
 impl Finding {
     pub(crate) fn left_out(name: String, reason: Reason) -> Self {
-        Self { name, recorded: UnixTime::default(), content: Err(reason) }
+        Self { name, content: Err(reason) }
     }
 
     pub(crate) fn broken(name: String, fault: Fault) -> Self {
@@ -81,8 +61,11 @@ impl Finding {
 }
 
 impl Content {
-    pub(crate) fn unlabelled(format: Format, trace: Trace) -> Self {
-        Self { format, trace, label: None }
+    /// `cells` have the times that the file gives them.
+    pub(crate) fn of(format: Format, cells: Vec<Cell>) -> Self {
+        let start = cells.first().map(|cell| cell.time().0 / 1_000_000);
+        let recorded = start.filter(|&start| start >= EARLIEST_RECORDING).map(UnixTime);
+        Self { format, trace: Trace::new(cells), recorded, defended: false, label: None }
     }
 }
 
@@ -96,20 +79,14 @@ impl fmt::Display for Label {
     }
 }
 
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::TimeAndDirection => "time and direction",
-            Self::Defended => "time, direction and real or dummy",
-            Self::TimeAndSize => "time and size",
-            Self::Directions => "directions alone",
-            Self::Sizes => "sizes alone",
-            Self::Maybenot => "Maybenot log",
-            Self::Circpad => "circpad trace",
-            Self::PacketSizes => "packet sizes (cells estimated)",
-            Self::Npz => "npz",
-            Self::Capture => "capture",
-            Self::UnfinishedCapture => "capture that ends in mid-packet (read up to there)",
-        })
+/// Gives each visit a file name of its own that reads back as its label.
+#[derive(Default)]
+pub(crate) struct FileNames(HashMap<String, usize>);
+
+impl FileNames {
+    pub(crate) fn next(&mut self, label: &Label) -> String {
+        let uses = self.0.entry(label.to_string()).or_default();
+        *uses += 1;
+        if *uses == 1 { label.to_string() } else { format!("{label}.copy{uses}") }
     }
 }

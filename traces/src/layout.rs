@@ -17,6 +17,8 @@ const WORDS_FOR_A_VISIT: &[&str] =
 pub(crate) fn labels(paths: &[&str]) -> Vec<Option<Label>> {
     let names: Vec<_> = paths.iter().map(|path| Name::of(path)).collect();
     let sites = site_folders(paths, &names);
+    let mut files = HashMap::<&str, usize>::new();
+    paths.iter().for_each(|path| *files.entry(folder_of(path)).or_default() += 1);
     let mut unnumbered = HashMap::<&str, u64>::new();
     let label = |(path, name): (&&str, Name)| {
         let (folder, folder_site) = sites.get_key_value(folder_of(path)).unzip();
@@ -27,6 +29,12 @@ pub(crate) fn labels(paths: &[&str]) -> Vec<Option<Label>> {
             (Name::Word(_), Some((folder, site))) => match Name::of(folder) {
                 // tor-browser-crawler makes a folder for each visit.
                 Name::SiteAndNumber(site, number) if is_host_or_number(&site) => {
+                    (Some(site), number)
+                }
+                Name::Number(number)
+                    if let Some(site) = site_above(folder)
+                        && files[folder] == 1 =>
+                {
                     (Some(site), number)
                 }
                 _ => {
@@ -67,6 +75,11 @@ fn site_folders<'a>(paths: &[&'a str], names: &[Name]) -> HashMap<&'a str, Site>
             || siblings.get(folder_of(folder)).is_some_and(|&count| count > 1)
     });
     candidates
+}
+
+/// The site in a path such as `example.org/3`, where each visit has a folder.
+fn site_above(folder: &str) -> Option<Site> {
+    name::site(last_part(folder_of(folder))).filter(is_host_or_number)
 }
 
 fn names_a_site(name: &Name) -> bool {

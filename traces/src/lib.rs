@@ -16,10 +16,13 @@ mod archive;
 mod capture;
 mod cell_count;
 mod convert;
+mod entry;
 mod error;
 mod expansion;
 mod file;
 mod finding;
+mod format;
+mod kind;
 mod layout;
 mod limits;
 mod name;
@@ -28,6 +31,8 @@ mod report;
 mod survey;
 #[doc(hidden)]
 pub mod synthetic;
+#[doc(hidden)]
+pub mod table;
 mod text;
 mod timing;
 mod tree;
@@ -35,7 +40,8 @@ mod visit;
 
 pub use convert::{WriteError, write_folder, write_npz};
 pub use error::{Fault, ReadError};
-pub use finding::{Format, Reason};
+pub use finding::Reason;
+pub use format::Format;
 pub use survey::{LeftOut, Survey, read, read_archive, survey};
-pub use text::{write_defended, write_text};
+pub use text::{write_dated, write_defended, write_text};
 pub use visit::Visit;

@@ -9,6 +9,8 @@ use crate::Fault;
 pub(crate) const LONGEST_LINE: usize = 4096;
 /// In bytes, for a path inside an archive.
 pub(crate) const LONGEST_NAME: usize = 1024;
+/// For what a tar says of one member: its name, its attributes and its holes.
+pub(crate) const LONGEST_TAR_HEADERS_KIB: u64 = 1024;
 /// For a file that is held in memory: text, a capture, or any member of an archive.
 pub(crate) const LARGEST_FILE_MIB: u64 = 256;
 /// A gigabyte of traffic. Heavy pages have some ten thousand cells.

@@ -5,7 +5,8 @@ use mockingbird_schema::Site;
 use crate::Reason;
 
 /// Extensions that nothing but a trace has.
-const TRACE_EXTENSIONS: &[&str] = &["cap", "cell", "cells", "pcap", "pcapng", "trace", "wfcells"];
+const TRACE_EXTENSIONS: &[&str] =
+    &["cap", "cell", "cells", "hdf5", "pcap", "pcapng", "trace", "wfcells"];
 const TEXT_EXTENSIONS: &[&str] = &["csv", "dat", "log", "tsv", "txt"];
 const PACKED_EXTENSIONS: &[&str] = &["gz", "npz", "tar", "tgz", "txz", "xz", "zip", "zst"];
 /// What crawlers and editors leave beside a trace, often under the same name.
@@ -28,12 +29,28 @@ pub(crate) enum Name {
 
 impl Name {
     pub(crate) fn of(path: &str) -> Self {
-        let name = without(last_part(path), PACKED_EXTENSIONS);
+        let name = without(last_part(without_stage(path)), PACKED_EXTENSIONS);
         let stem = name.rsplit_once('.').filter(|(_, extension)| is_extension(extension));
         numbered(name).or_else(|| numbered(stem?.0)).unwrap_or_else(|| {
             Self::Word(site(without(without(name, TEXT_EXTENSIONS), TRACE_EXTENSIONS)))
         })
     }
+}
+
+/// A capture's path without the words after its extension, as in `capture.pcap.original`.
+pub(crate) fn without_stage(path: &str) -> &str {
+    let mut stem = path;
+    while !has_extension(stem, &["pcap", "pcapng"]) {
+        match stem.rsplit_once('.') {
+            Some((shorter, stage)) if is_extension(stage) => stem = shorter,
+            _ => return path,
+        }
+    }
+    stem
+}
+
+pub(crate) fn may_be_log(path: &str) -> bool {
+    has_extension(without(path, PACKED_EXTENSIONS), &["log", "txt"])
 }
 
 /// Dot-files, and the folder in which macOS zips its own.
@@ -59,7 +76,7 @@ pub(crate) fn promises_trace(path: &str) -> bool {
         Name::SiteAndNumber(site, _) => !DOCUMENTS.contains(&site.as_str()),
         Name::Number(_) => true,
         Name::Word(_) => {
-            let unpacked = without(path, &["gz", "xz", "zst"]);
+            let unpacked = without(without_stage(path), &["gz", "xz", "zst"]);
             has_extension(unpacked, TRACE_EXTENSIONS) || is_packed(unpacked)
         }
     }

@@ -13,7 +13,7 @@ use zip::ZipArchive;
 use self::array::Array;
 use self::row::Row;
 pub(crate) use self::write::write;
-use crate::file::{Entry, Scope};
+use crate::entry::{Entry, Scope};
 use crate::finding::{Content, Finding};
 use crate::limits::MOST_FILES;
 use crate::{Fault, Format};
@@ -38,8 +38,8 @@ pub(crate) fn read(
     let y_shape = Array::open(npz, "y")?.shape().to_vec();
     // Keras and PyTorch want an axis for channels, which sets are often saved with.
     let (count, width) = match (&*x_shape, &*y_shape) {
-        (&[count, width] | &[count, width, 1] | &[count, 1, width], &[labels] | &[labels, 1])
-            if count == labels =>
+        (&[count, width] | &[count, width, 1] | &[count, 1, width], &[labels] | &[labels, _])
+            if count == labels && (width > 0 || count == 0) =>
         {
             (count, width)
         }
@@ -49,12 +49,13 @@ pub(crate) fn read(
         return Err(Fault::SetTooLarge);
     }
     scope.tally.add(count as usize, 0)?;
-    let labels = labels::read(npz, scope.expansion)?;
+    scope.expansion.check_claim((count * labels::BYTES_A_LABEL).into())?;
     let rows = rows(Array::open(npz, "X")?, count as usize, width, scope)?;
+    let labels = labels::read(npz, scope.expansion)?;
     let findings = rows.into_iter().zip(labels).enumerate().map(|(at, (row, (name, label)))| {
-        let trace = row.into_trace().map_err(|fault| fault.in_row(at))?;
-        let content = Ok(Content { format: Format::Npz, trace, label: Some(label) });
-        Ok(Finding { name: file.name_of(&name), recorded: file.recorded, content })
+        let cells = row.into_cells().map_err(|fault| fault.in_row(at))?;
+        let content = Ok(Content { label: Some(label), ..Content::of(Format::Npz, cells) });
+        Ok(Finding { name: file.name_of(&name), content })
     });
     findings.collect()
 }

@@ -25,7 +25,10 @@ struct Report<'a> {
     repeated_labels: Vec<&'a str>,
     /// Sites that have nothing but failed loads.
     sites_without_loads: Vec<&'a str>,
+    /// Read, but so sparse that their times may not be seconds.
+    sparse: Vec<&'a str>,
     marked_failed: Vec<&'a str>,
+    copies: Vec<&'a str>,
     not_traces: Vec<&'a str>,
     broken: Vec<Broken<'a>>,
 }
@@ -58,13 +61,16 @@ impl<'a> Report<'a> {
                 .filter(|(_, visits)| visits.iter().all(Visit::failed))
                 .map(|(site, _)| site.as_str())
                 .collect(),
+            sparse: visits.iter().filter(|v| is_sparse(v)).map(|v| &*v.name).collect(),
             marked_failed: Vec::new(),
+            copies: Vec::new(),
             not_traces: Vec::new(),
             broken: Vec::new(),
         };
         for LeftOut { name, reason } in survey.left_out() {
             match reason {
                 Reason::MarkedFailed => report.marked_failed.push(name),
+                Reason::Copy => report.copies.push(name),
                 Reason::NotATrace => report.not_traces.push(name),
                 Reason::Broken(fault) => {
                     report.broken.push(Broken { file: name, cause: fault.to_string() });
@@ -102,10 +108,12 @@ impl fmt::Display for Survey {
             "Kept, though another visit has the same site and number",
             &report.repeated_labels,
         )?;
+        list(f, "Under a cell a second, so check that the times are seconds", &report.sparse)?;
         let failed = format!("Left out as failed loads, with under {FEWEST_CELLS} cells");
         list(f, &failed, &report.failed_loads)?;
         list(f, "Sites with only failed loads", &report.sites_without_loads)?;
         list(f, "Left out as marked .failed", &report.marked_failed)?;
+        list(f, "Left out as another copy of a capture", &report.copies)?;
         list(f, "Passed over as no traces", &report.not_traces)?;
         if !report.broken.is_empty() {
             write!(f, "\nBroken, to be mended or removed: {}", report.broken.len())?;
@@ -118,6 +126,10 @@ impl fmt::Display for Survey {
             more => write!(f, "\n  and {more} more, which the JSON report lists"),
         }
     }
+}
+
+fn is_sparse(visit: &Visit) -> bool {
+    !visit.failed() && visit.trace.duration().as_secs_f64() > visit.trace.len() as f64
 }
 
 fn list(f: &mut fmt::Formatter<'_>, heading: &str, names: &[&str]) -> fmt::Result {

@@ -5,12 +5,10 @@ use std::fs;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
-use mockingbird_schema::UnixTime;
-
-use crate::file::{self, Entry};
+use crate::entry::Entry;
 use crate::finding::{Finding, Label};
 use crate::limits::Tally;
-use crate::{Fault, Format, ReadError, Reason, Visit, layout, name, tree};
+use crate::{Fault, Format, ReadError, Reason, Visit, file, layout, name, tree};
 
 /// What a set holds and what is left out of it. It displays as a report and serializes as one.
 #[derive(Debug)]
@@ -40,8 +38,7 @@ pub fn read(path: &Path) -> Result<Vec<Visit>, ReadError> {
 /// Like [`read`], for an archive in memory. Errors call it `name`.
 pub fn read_archive(name: &str, bytes: &[u8]) -> Result<Vec<Visit>, ReadError> {
     let (path, tally) = (Path::new(name), Tally::default());
-    let (recorded, size) = (UnixTime::default(), bytes.len() as u64);
-    let entry = Entry { name: own_name(path), recorded, size, is_root: true };
+    let entry = Entry { name: own_name(path), size: bytes.len() as u64, is_root: true };
     let findings = file::examine(&entry, Cursor::new(bytes), &tally);
     Survey::of(findings, path, &tally)?.into_sound_visits(path)
 }
@@ -82,6 +79,7 @@ impl Survey {
         }
         findings.sort_by(|a, b| a.name.cmp(&b.name));
         refuse_clashing_names(&mut findings);
+        leave_out_copies(&mut findings);
         let is_unlabelled =
             |file: &&Finding| file.content.as_ref().is_ok_and(|content| content.label.is_none());
         let unlabelled: Vec<_> =
@@ -92,7 +90,7 @@ impl Survey {
 
         let mut survey =
             Self { visits: Vec::new(), left_out: Vec::new(), formats: BTreeMap::new() };
-        for Finding { name, recorded, content } in findings {
+        for Finding { name, content } in findings {
             let labelled = content.and_then(|mut content| {
                 let label = content.label.take().or_else(|| labels.next()?).or(fallback.clone());
                 Ok((label.ok_or(Reason::Broken(Fault::Unlabelled))?, content))
@@ -104,8 +102,8 @@ impl Survey {
                         name,
                         site,
                         number,
-                        recorded,
-                        defended: content.format == Format::Defended,
+                        recorded: content.recorded,
+                        defended: content.defended,
                         trace: content.trace,
                     });
                 }
@@ -142,6 +140,19 @@ fn refuse_clashing_names(findings: &mut [Finding]) {
         .collect();
     for (finding, _) in findings.iter_mut().zip(clashes).filter(|&(_, clashes)| clashes) {
         finding.content = Err(Reason::Broken(Fault::SameName));
+    }
+}
+
+/// Crawlers keep `capture.pcap.original` or `7-12.pcap.filtered` beside the capture itself, which
+/// sorts first.
+fn leave_out_copies(findings: &mut [Finding]) {
+    let mut seen = HashSet::new();
+    for Finding { name, content } in findings {
+        let was_read = matches!(content, Ok(_) | Err(Reason::Broken(_)));
+        let capture = name::without_stage(name);
+        if was_read && !seen.insert(capture) && capture != name {
+            *content = Err(Reason::Copy);
+        }
     }
 }
 

@@ -11,6 +11,7 @@ const CELLS_A_SENDME: u32 = 50;
 
 /// `count` visits to each of `site0.example`, `site1.example` and so on, up to `sites`.
 pub fn visits(sites: u64, count: u64, recorded: UnixTime) -> Vec<Visit> {
+    let recorded = Some(recorded);
     let numbers = (0..sites).flat_map(|site| (0..count).map(move |number| (site, number)));
     let mut visits: Vec<_> = numbers
         .map(|(index, number)| {
@@ -25,6 +26,7 @@ pub fn visits(sites: u64, count: u64, recorded: UnixTime) -> Vec<Visit> {
 
 /// One visit to each of `count` sites that [`visits`] never makes.
 pub fn open_world(count: u64, recorded: UnixTime) -> Vec<Visit> {
+    let recorded = Some(recorded);
     let visit = |number: u64| {
         let trace = load(u64::MAX - number, 0);
         Visit { name: number.to_string(), site: None, number, recorded, defended: false, trace }

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::file::{self, Entry};
+use crate::entry::Entry;
 use crate::finding::Finding;
 use crate::limits::Tally;
-use crate::{Reason, name};
+use crate::{Reason, file, name};
 
 pub(crate) fn examine_folder(root: &Path, tally: &Tally) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -60,9 +60,7 @@ pub(crate) fn examine_file(
     tally: &Tally,
 ) -> io::Result<Vec<Finding>> {
     let source = File::open(path)?;
-    let metadata = source.metadata()?;
-    let entry =
-        Entry { name, recorded: metadata.modified()?.into(), size: metadata.len(), is_root };
+    let entry = Entry { name, size: source.metadata()?.len(), is_root };
     Ok(file::examine(&entry, source, tally))
 }
 

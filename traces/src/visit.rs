@@ -13,8 +13,8 @@ pub struct Visit {
     pub site: Option<Site>,
     /// Orders the visits to one site: a higher number is a later visit.
     pub number: u64,
-    /// When the file was last written.
-    pub recorded: UnixTime,
+    /// When it began, if its cells are timed by the calendar. A file's own date is that of a copy.
+    pub recorded: Option<UnixTime>,
     /// Whether the file marks cells as real or dummy, so that it is a defense's output.
     pub defended: bool,
     /// The cells. In a set without timing, all are at time zero.

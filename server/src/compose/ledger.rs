@@ -46,7 +46,10 @@ impl Ledger {
             let key = fingerprint(visit);
             self.recorded.insert(
                 key,
-                visit.recorded.min(known.get(&key).map_or(now, |&seen| seen.min(now))),
+                visit
+                    .recorded
+                    .unwrap_or(now)
+                    .min(known.get(&key).map_or(now, |&seen| seen.min(now))),
             );
         }
         let references = chosen.sites.iter().flat_map(|site| &site.references);

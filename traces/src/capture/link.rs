@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::net::{IpAddr, SocketAddr};
 
-use mockingbird_schema::{Direction, Trace};
+use mockingbird_schema::{Cell, Direction, Micros};
 
 use super::Frame;
-use super::segment::{Packet, dissect};
+use super::segment::{Packet, Segment, dissect};
 use super::stream::{Arrival, Delivery, Stream};
 use crate::Fault;
-use crate::cell_count::{Batch, SMALLEST_FULL_SEGMENT, cells_by_segment, is_telltale, trace_of};
+use crate::cell_count::{Batch, SMALLEST_FULL_SEGMENT, cells_by_segment, cells_of, is_telltale};
 
 const USUAL_OR_PORT: u16 = 9001;
 const HTTPS_PORT: u16 = 443;
@@ -19,7 +19,7 @@ const FIRST_EPHEMERAL_PORT: u16 = 32768;
 
 /// The TCP connections of a capture.
 #[derive(Default)]
-pub(super) struct Connections {
+pub(crate) struct Connections {
     current: BTreeMap<[SocketAddr; 2], Connection>,
     /// Those whose addresses and ports a later connection took over.
     replaced: Vec<([SocketAddr; 2], Connection)>,
@@ -44,23 +44,36 @@ struct End {
 
 impl Connections {
     pub(super) fn add(&mut self, frame: &Frame) -> Result<(), Fault> {
-        self.packets += 1;
         match dissect(frame)? {
             Packet::Tcp { from, to, opens, segment } => {
-                let ends = [from.min(to), from.max(to)];
-                let connection = self.current.entry(ends).or_default();
-                let opening = Some((from, segment.sequence));
-                if opens && connection.opening != opening {
-                    let fresh = Connection { opening, ..Connection::default() };
-                    self.replaced.push((ends, std::mem::replace(connection, fresh)));
-                }
-                let arrival = Arrival { time: frame.time.into(), packet: self.packets };
-                connection.streams[usize::from(from > to)].push(arrival, segment);
+                self.add_segment(frame.time.into(), from, to, opens, segment);
+                return Ok(());
             }
             Packet::CutOff(length) => self.cut_off_bytes += u64::from(length),
             Packet::Other => {}
         }
+        self.packets += 1;
         Ok(())
+    }
+
+    pub(crate) fn add_segment(
+        &mut self,
+        time: Micros,
+        from: SocketAddr,
+        to: SocketAddr,
+        opens: bool,
+        segment: Segment,
+    ) {
+        self.packets += 1;
+        let ends = [from.min(to), from.max(to)];
+        let connection = self.current.entry(ends).or_default();
+        let opening = Some((from, segment.sequence));
+        if opens && connection.opening != opening {
+            let fresh = Connection { opening, ..Connection::default() };
+            self.replaced.push((ends, std::mem::replace(connection, fresh)));
+        }
+        let arrival = Arrival { time, packet: self.packets };
+        connection.streams[usize::from(from > to)].push(arrival, segment);
     }
 
     /// The fault for a packet that could not be parsed after those that were added.
@@ -69,7 +82,7 @@ impl Connections {
     }
 
     /// The cells of all Tor links together.
-    pub(super) fn into_trace(self) -> Result<Trace, Fault> {
+    pub(crate) fn into_cells(self) -> Result<Vec<Cell>, Fault> {
         let connections = self.replaced.into_iter().chain(self.current);
         let (links, others): (Vec<_>, Vec<_>) = connections
             .map(|(addresses, connection)| connection.client_and_server(addresses))
@@ -88,7 +101,7 @@ impl Connections {
             })
             .collect();
         batches.sort_by_key(|&(arrival, _)| arrival);
-        trace_of(&batches.into_iter().map(|(_, batch)| batch).collect::<Vec<_>>())
+        cells_of(&batches.into_iter().map(|(_, batch)| batch).collect::<Vec<_>>())
     }
 }
 

@@ -23,13 +23,13 @@ pub(super) enum Packet {
     Other,
 }
 
-pub(super) struct Segment {
-    pub(super) sequence: u32,
+pub(crate) struct Segment {
+    pub(crate) sequence: u32,
     /// Header and payload, by the IP header.
-    pub(super) length: u32,
+    pub(crate) length: u32,
     /// Unknown if the capture ends before it, as it does for IPv6 at a snap length of 64.
-    pub(super) header_length: Option<u32>,
-    pub(super) starts_tls_handshake: bool,
+    pub(crate) header_length: Option<u32>,
+    pub(crate) starts_tls_handshake: bool,
 }
 
 pub(super) fn dissect(frame: &Frame) -> Result<Packet, Fault> {

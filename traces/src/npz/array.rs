@@ -22,8 +22,13 @@ impl Array<io::Empty> {
         npz: &'a mut ZipArchive<R>,
         name: &'static str,
     ) -> Result<Array<impl Read + 'a>, Fault> {
-        let find = |name: &str| npz.index_for_name(&format!("{name}.npy"));
-        let index = find(name).or(find(&name.to_lowercase())).or(find(&name.to_uppercase()));
+        // The sets of Rimmer et al. (2018) have the longer names.
+        let names = match name {
+            "X" => &["X", "x", "data"][..],
+            "y" => &["y", "Y", "labels", "label"],
+            _ => &[name],
+        };
+        let index = names.iter().find_map(|name| npz.index_for_name(&format!("{name}.npy")));
         let member = npz.by_index(index.ok_or(Fault::MissingArray(name))?)?;
         let size = member.size();
         let mut member = BufReader::new(member);
@@ -67,6 +72,7 @@ impl<R: Read> Array<R> {
         match self.kind() {
             Some((TypeChar::Float, 8)) => self.for_each(take),
             Some((TypeChar::Float, 4)) => self.for_each(|value: f32| take(value.into())),
+            Some((TypeChar::Bool, 1)) => self.for_each(|value: bool| take(value.into())),
             Some((TypeChar::Int, 1)) => self.for_each(|value: i8| take(value.into())),
             Some((TypeChar::Int, 2)) => self.for_each(|value: i16| take(value.into())),
             Some((TypeChar::Int, 4)) => self.for_each(|value: i32| take(value.into())),

@@ -4,16 +4,19 @@ use std::collections::HashMap;
 use std::io::{Read, Seek};
 
 use mockingbird_schema::Site;
+use npyz::Order;
 use zip::ZipArchive;
 
 use super::array::Array;
-use super::{SITE_NAMES, VISIT_NUMBERS};
+use super::{SITE_NAMES, VALUES_A_BYTE, VISIT_NUMBERS};
 use crate::Fault;
-use crate::convert::FileNames;
 use crate::error::excerpt;
 use crate::expansion::Expansion;
-use crate::finding::Label;
+use crate::finding::{FileNames, Label};
 use crate::limits::MOST_FILES;
+
+/// What a label and its visit take in memory, however few cells that has.
+pub(super) const BYTES_A_LABEL: u64 = 300;
 
 /// A name and a label for each row. Unless numbers are stated, each site's rows count from zero.
 pub(super) fn read(
@@ -67,9 +70,35 @@ fn texts(
         Err(Fault::MissingArray(_)) => return Ok(None),
         other => other?,
     };
-    if array.shape().iter().product::<u64>() > MOST_FILES as u64 {
+    let values = array.shape().iter().product::<u64>();
+    let (count, classes) = match *array.shape() {
+        [count, classes @ (0 | 2..)] if name == "y" => (count, Some(classes)),
+        _ => (values, None),
+    };
+    if count > MOST_FILES as u64 {
         return Err(Fault::SetTooLarge);
     }
-    expansion.add(array.size())?;
-    array.into_texts().map(Some)
+    let held = if classes.is_some() { values / VALUES_A_BYTE } else { array.size() };
+    expansion.add(held + count * BYTES_A_LABEL)?;
+    match classes {
+        Some(classes) => one_hot(array, count, classes).map(Some),
+        None => array.into_texts().map(Some),
+    }
+}
+
+/// The class of each row that has a 1 in that class's column, as Keras wants labels.
+fn one_hot(y: Array<impl Read>, count: u64, classes: u64) -> Result<Vec<String>, Fault> {
+    let (mut found, order, mut at) = (vec![None; count as usize], y.order(), 0);
+    y.for_each_number(|value| {
+        let (row, class) = match order {
+            Order::C => ((at / classes) as usize, at % classes),
+            Order::Fortran => ((at % count) as usize, at / count),
+        };
+        at += 1;
+        let is_sound = value == 0.0 || value == 1.0 && found[row].replace(class).is_none();
+        if is_sound { Ok(()) } else { Err(Fault::OneHot(row)) }
+    })?;
+    let text =
+        |(row, class): (usize, Option<u64>)| Ok(class.ok_or(Fault::OneHot(row))?.to_string());
+    found.into_iter().enumerate().map(text).collect()
 }

@@ -1,6 +1,6 @@
 //! Turns one row of `X` into a trace.
 
-use mockingbird_schema::{Cell, Direction, Micros, Trace};
+use mockingbird_schema::{Cell, Direction, Micros};
 
 use crate::Fault;
 use crate::cell_count::{LARGEST_CELL, SMALLEST_CELL};
@@ -40,9 +40,9 @@ impl Row {
         Ok(1)
     }
 
-    pub(super) fn into_trace(self) -> Result<Trace, Fault> {
+    pub(super) fn into_cells(self) -> Result<Vec<Cell>, Fault> {
         if !self.has_begun {
-            return Ok(Trace::default());
+            return Ok(Vec::new());
         }
         let magnitudes = || self.values.iter().map(|value| value.abs()).filter(|&size| size != 0.0);
         let cell_sizes = f64::from(SMALLEST_CELL)..=f64::from(LARGEST_CELL);
@@ -64,6 +64,7 @@ impl Row {
             let time = if is_timed { clock.time(value.abs())? } else { Micros::ZERO };
             Ok(Cell::new(time, direction))
         });
-        cells.collect::<Result<_, _>>().map(Trace::new)
+        let cells = cells.collect::<Result<_, Fault>>()?;
+        clock.finish().map(|()| cells)
     }
 }

@@ -2,17 +2,25 @@
 
 use std::io::{self, Write};
 
-use mockingbird_schema::Cell;
+use mockingbird_schema::{Cell, Micros, UnixTime};
 
-use crate::timing::LONGEST_IN_ASSUMED_SECONDS;
+use crate::timing::Clock;
 
-/// Writes `cells` as `seconds<TAB>±1` lines. Over an hour of them get a comment that names the
-/// unit, without which they would not be read back.
-pub fn write_text(mut out: impl Write, cells: &[Cell]) -> io::Result<()> {
-    if cells.last().is_some_and(|cell| cell.time() > LONGEST_IN_ASSUMED_SECONDS) {
+/// Writes `cells` as `seconds<TAB>±1` lines. Times that would not be read back as seconds, such as
+/// over an hour of them, get a comment that names the unit.
+pub fn write_text(out: impl Write, cells: &[Cell]) -> io::Result<()> {
+    write_dated(out, cells, UnixTime(0))
+}
+
+/// Like [`write_text`], in Unix time from `start`, so that the file tells when it was recorded.
+pub fn write_dated(mut out: impl Write, cells: &[Cell], start: UnixTime) -> io::Result<()> {
+    let mut clock = Clock::default();
+    let times = cells.iter().try_for_each(|cell| clock.time(cell.time().as_secs_f64()).map(drop));
+    if times.and(clock.finish()).is_err() {
         writeln!(out, "# time_s\tdirection")?;
     }
-    cells.iter().try_for_each(|&cell| write_line(&mut out, cell, ""))
+    let dated = |cell: &Cell| Cell::new(Micros::from_secs(start.0) + cell.time(), cell.direction());
+    cells.iter().try_for_each(|cell| write_line(&mut out, dated(cell), ""))
 }
 
 /// Writes `seconds<TAB>±1<TAB>r|d` lines, given each cell and whether it is real.

@@ -1,6 +1,5 @@
 use std::io::{Cursor, Write};
 
-use mockingbird_schema::UnixTime;
 use mockingbird_traces::read_archive;
 
 use super::*;
@@ -70,7 +69,7 @@ fn archives_in_a_tree_count_as_folders() {
     let visits = read(set.path()).unwrap();
     assert_eq!(names(&visits), ["old.tar.gz/3", "1-1.gz"]);
     assert_eq!(labels(&visits), ["- 3", "1 1"]);
-    assert_eq!(visits[0].recorded, UnixTime(1_600_000_000));
+    assert_eq!(visits[0].recorded, None);
 }
 
 #[test]
@@ -99,6 +98,22 @@ fn a_damaged_archive_is_refused() {
 fn an_archive_that_expands_or_nests_without_end_is_refused() {
     assert_refused(zstd(&vec![b'\n'; 1 << 20]).repeat(10_000), "expands past the limit");
     assert_refused((0..5).fold(page_text(), |bytes, _| gzip(&bytes)), "nested deeper");
+}
+
+#[test]
+fn a_tar_with_an_endless_name_or_pax_header_is_refused() {
+    use tar::EntryType::{GNULongLink, GNULongName, XHeader};
+    for kind in [GNULongName, GNULongLink, XHeader] {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_size(1 << 30);
+        header.set_cksum();
+        let first = tar_of(&[("notes.png", vec![0; 2 << 20])]);
+        let tar = [&first[..first.len() - 1024], header.as_bytes(), &vec![b'a'; 2 << 20]].concat();
+        assert_refused(tar, "past the limit of 1024 KiB");
+    }
+    let skipped = [("a.png", vec![0; 2 << 20]), ("0-0", page_text())];
+    assert_eq!(trace_in(tar_of(&skipped)), page());
 }
 
 #[test]

@@ -49,6 +49,36 @@ fn directions_read_in_any_order_of_axes() {
 }
 
 #[test]
+fn labels_may_be_one_hot_and_arrays_may_have_their_longer_names() {
+    let with =
+        |y| zip_of(&[("data.npy", small_integers("False", "2, 1", &[1, 1])), ("labels.npy", y)]);
+    for y in [
+        small_integers("False", "2,", &[2, 0]),
+        small_integers("False", "2, 3", &[0, 0, 1, 1, 0, 0]),
+        small_integers("True", "2, 3", &[0, 1, 0, 0, 1, 0]),
+        npy("|b1", "False", "2, 3", [0, 0, 1, 1, 0, 0]),
+    ] {
+        assert_eq!(labels(&read_file(with(y)).unwrap()), ["0 0", "2 0"]);
+    }
+    for y in [[1, 0, 1, 1], [1, 0, 0, 0], [1, 0, 0, 7]] {
+        assert_refused(with(small_integers("False", "2, 2", &y)), "row 1 of the labels");
+    }
+}
+
+#[test]
+fn rows_that_a_small_file_only_claims_are_refused() {
+    let count = 1_000_000;
+    let of_width = |width| {
+        npz(
+            small_integers("False", &format!("{count}, {width}"), &vec![0; count * width]),
+            &vec![0; count],
+        )
+    };
+    assert_refused(of_width(0), "shapes [1000000, 0]");
+    assert_refused(of_width(1), "expands past the limit");
+}
+
+#[test]
 fn what_is_ambiguous_or_false_is_refused() {
     let row = |values: &[f64]| npz(floats(&format!("1, {}", values.len()), values), &[0]);
     assert_refused(row(&[1.0, 0.0, -1.0]), "X[0]: a zero stands before the last cell");
@@ -66,7 +96,8 @@ fn what_is_ambiguous_or_false_is_refused() {
 }
 
 #[test]
-fn a_pickle_is_refused_with_the_way_out() {
+fn a_pickle_or_hdf5_is_refused_with_the_way_out() {
+    assert_refused(b"\x89HDF\r\n\x1a\n\0", "import h5py");
     assert_refused(b"\x80\x04\x95\x00", "numpy.savez('set.npz'");
     assert_refused(npz(npy("|O", "False", "1,", *b"\x80\x04"), &[0]), "pickled objects");
 }
@@ -91,7 +122,7 @@ fn a_written_npz_reads_back_with_its_labels() {
     for visits in [timed.iter().map(without_timing).collect(), timed] {
         let out = tempfile::NamedTempFile::new().unwrap();
         write_npz(out.path(), &visits).unwrap();
-        let undated = |visit| Visit { recorded: UnixTime(0), ..visit };
+        let undated = |visit| Visit { recorded: Some(UnixTime(0)), ..visit };
         assert!(read(out.path()).unwrap().into_iter().map(undated).eq(visits));
     }
 }

@@ -30,6 +30,26 @@ fn a_folder_can_stand_for_a_site() {
     assert_eq!(labels_of(&["news/0", "shop/0", "unmonitored/0"]), ["- 0", "news 0", "shop 0"]);
     assert_eq!(labels_of(&["a.org/first.txt", "a.org/second.txt"]), ["a.org 0", "a.org 1"]);
     assert_eq!(labels_of(&["0_a.org_3/capture.pcap"]), ["a.org 3"]);
+    assert_eq!(
+        labels_of(&["a.org/0/capture.pcap", "a.org/1/capture.pcap"]),
+        ["a.org 0", "a.org 1"]
+    );
+}
+
+#[test]
+fn a_capture_counts_once_beside_its_unfiltered_copy() {
+    let crawl =
+        ["0_0_1/capture.pcap", "0_0_1/capture.pcap.original", "0_1_0/capture.pcap.original"];
+    assert_eq!(labels_of(&crawl), ["0 1", "1 0"]);
+    assert_eq!(labels_of(&["3-4.pcap", "3-4.pcap.filtered", "3-5.pcap.filtered"]), ["3 4", "3 5"]);
+    let set = folder(&[("0-0.pcap", page_text()), ("0-0.pcap.original", b"\0".into())]);
+    assert!(survey(set.path()).unwrap().to_string().contains("copy of a capture: 1"));
+}
+
+#[test]
+fn a_visit_too_sparse_for_seconds_is_reported() {
+    let set = folder(&[("0-0", lines(|t, d| format!("{} {d}\n", t * 500.0)))]);
+    assert!(survey(set.path()).unwrap().to_string().contains("check that the times are seconds"));
 }
 
 #[test]
@@ -99,7 +119,8 @@ fn a_written_folder_reads_back_and_is_never_overwritten() {
     visits.push(Visit { name: "site1.example-1.copy2".into(), ..visits[5].clone() });
     let out = tempfile::tempdir().unwrap();
     write_folder(out.path(), &visits).unwrap();
-    assert!(read(out.path()).unwrap() == visits);
+    let undated = visits.iter().map(|visit| Visit { recorded: None, ..visit.clone() });
+    assert!(undated.eq(read(out.path()).unwrap()));
     assert!(write_folder(out.path(), &visits).unwrap_err().to_string().contains("is not empty"));
 }
 

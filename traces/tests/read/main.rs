@@ -6,6 +6,8 @@ mod archives;
 mod arrays;
 mod captures;
 mod layouts;
+mod logs;
+mod tables;
 mod text;
 
 use std::fs;
@@ -27,6 +29,14 @@ fn page_text() -> Vec<u8> {
 
 fn seconds(cell: Cell) -> f64 {
     cell.time().as_secs_f64()
+}
+
+fn lines(line: impl Fn(f64, i8) -> String) -> String {
+    page().iter().map(|&cell| line(seconds(cell), cell.direction().sign())).collect()
+}
+
+fn nanoseconds(seconds: f64) -> u64 {
+    (seconds * 1e9).round() as u64
 }
 
 fn folder<C: AsRef<[u8]>>(files: &[(&str, C)]) -> TempDir {
