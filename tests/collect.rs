@@ -5,8 +5,8 @@ use std::os::unix::fs::symlink;
 
 use mockingbird_schema::Direction;
 
-use crate::support::assert_says;
 use crate::support::sandbox::Sandbox;
+use crate::support::{assert_says, now};
 
 const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests");
 /// What a relay cell carries of a stream.
@@ -17,6 +17,8 @@ const BUSY_PAGE: &str = r#"<img src="http://127.0.0.1/image"><script>
     const peer = new RTCPeerConnection({iceServers: [{urls: "stun:10.0.0.2:3478"}]});
     peer.createDataChannel("");
     peer.setLocalDescription();
+    const agent = navigator.userAgent.includes("Headless") ? "headless" : "usual";
+    new Image().src = `/seen-${agent}-${navigator.webdriver}-${innerWidth}x${innerHeight}`;
     alert("This would hold the load back.");
 </script>"#;
 
@@ -55,11 +57,13 @@ fn it_records_its_own_visits_marks_failures_and_resumes() {
         let incoming = incoming.count();
         assert!((cells..cells + cells / 10).contains(&incoming), "{}: {incoming}", visit.name);
         assert_eq!(visit.trace[0].direction(), Direction::Outgoing);
+        assert!(now().since(visit.recorded.unwrap()).as_secs() < 3600);
     }
     assert_eq!(sandbox.text("datagrams"), "0\n");
     assert_eq!(sandbox.text("left-over"), "");
     let requests = sandbox.text("requests");
     assert_says(&requests, "busy.example/favicon.ico seen=1");
+    assert_says(&requests, "busy.example/seen-usual-false-1400x900");
     assert!(!requests.contains("busy.html seen=1"), "a cookie outlived its visit");
 
     // Lines such as `650 STREAM 7 SENTCONNECT 3 127.0.0.1:80`. tor has mapped the name by then.
@@ -97,7 +101,9 @@ fn a_tor_that_would_carry_anything_else_is_refused() {
         ("", "--browser 'absent; touch injected'", "Install Chromium"),
     ] {
         sandbox.write("torrc", torrc);
-        let command = format!("mockingbird collect sites --out visits --torrc torrc {arguments}");
+        let command = format!(
+            "mockingbird collect sites --out visits --torrc torrc --no-sandbox {arguments}"
+        );
         assert_says(
             sandbox.shell(&format!(
                 "! unshare -rn sh -c 'ip link set lo up && \"$@\"' - {command} 2>&1"
@@ -106,6 +112,15 @@ fn a_tor_that_would_carry_anything_else_is_refused() {
         );
     }
     assert!(!sandbox.path("injected").exists());
+}
+
+#[test]
+fn root_is_refused_unless_it_gives_up_the_sandbox() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sites", "a.example");
+    let as_root =
+        "! unshare -rn sh -c 'ip link set lo up && mockingbird collect sites --out visits' 2>&1";
+    assert_says(sandbox.shell(as_root), "without its sandbox\nRun it as another user");
 }
 
 #[test]

@@ -207,6 +207,7 @@ fn for_fetch(error: &FetchError) -> &'static str {
 fn for_collect(error: &CollectError) -> &'static str {
     match error {
         CollectError::Busy(_) => "Wait for it to end, or give --out another folder.",
+        CollectError::Root => "Run it as another user. For pages that you trust, add --no-sandbox.",
         CollectError::Program(..) => "Install tor, or give its path with --tor.",
         CollectError::Torrc { .. } => "Give the collector a torrc of its own, without that line.",
         CollectError::Tor(_) => "Check the torrc, the clock and the network, and run it again.",

@@ -41,6 +41,9 @@ pub(crate) struct Collect {
     /// The Chromium to run
     #[arg(long, value_name = "PROGRAM", default_value_os_t = Options::default().browser)]
     browser: PathBuf,
+    /// Run the browser without its sandbox, as root needs. Only for pages that you trust
+    #[arg(long)]
+    no_sandbox: bool,
     /// Print each site's name and pages, and visit nothing
     #[arg(long)]
     dry_run: bool,
@@ -84,6 +87,7 @@ impl Collect {
             tor: self.tor.clone(),
             torrc: self.torrc.clone(),
             browser: self.browser.clone(),
+            sandbox: !self.no_sandbox,
         };
         let stop = stop_request()?;
         tokio::select! {

@@ -24,13 +24,17 @@ const BROWSER: &Value = &Value::Null;
 const WITH_PIPES: &str = r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >&2"#;
 
 const FLAGS: &[&str] = &[
-    "--headless",
+    // With no display. `--headless` would name itself in the user agent, and sites answer that, or
+    // `navigator.webdriver`, with block pages.
+    "--ozone-platform=headless",
+    "--ozone-override-screen-size=1920,1080",
+    "--disable-blink-features=AutomationControlled",
+    "--password-store=basic",
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--no-first-run",
     "--disable-gpu",
-    // The size of Tor Browser's window, which decides what images a page loads.
-    "--window-size=1400,900",
+    "--window-size=1400,1000",
     // Only a visit's profile is given the gate. Whatever else the browser tries, such as updates,
     // meets a proxy that does not exist, and no other name or address resolves.
     "--proxy-server=socks5://nowhere.invalid:1",
@@ -74,7 +78,7 @@ impl Browser {
         name: &Path,
         scratch: &Path,
         log: PathBuf,
-        as_root: bool,
+        has_sandbox: bool,
     ) -> Result<Self, CollectError> {
         let files = tempfile::tempdir_in(scratch);
         let files = files.map_err(|cause| CollectError::File(scratch.into(), cause))?;
@@ -83,8 +87,7 @@ impl Browser {
         let mut program = Program::start(name, log, |_| {
             let mut command = Command::new("/bin/sh");
             command.args(["-c", WITH_PIPES]).arg(name).args(FLAGS).arg(data_folder);
-            // Chromium does not start as root with its sandbox.
-            command.args(as_root.then_some("--no-sandbox"));
+            command.args((!has_sandbox).then_some("--no-sandbox"));
             command.env("XDG_CONFIG_HOME", files.path()).env("TMPDIR", scratch);
             command.stdin(Stdio::piped()).stdout(Stdio::piped());
             command
@@ -116,6 +119,10 @@ impl Browser {
             for method in ["Inspector.enable", "Page.enable", "Network.enable"] {
                 devtools.call(&session, method, json!({})).await?;
             }
+            // The size of Tor Browser's viewport, which decides what images a page loads.
+            let size =
+                json!({"width": 1400, "height": 900, "deviceScaleFactor": 1, "mobile": false});
+            devtools.call(&session, "Emulation.setDeviceMetricsOverride", size).await?;
             Ok(Tab { devtools, profile, session, frame, document: Value::Null })
         })
         .await

@@ -28,6 +28,9 @@ pub enum CollectError {
     /// tor stopped, refused a command or found no way into the network.
     #[error("tor failed: {0}")]
     Tor(String),
+    /// Chromium has no sandbox for root.
+    #[error("as root, the browser would run strangers' code without its sandbox")]
+    Root,
     /// The browser did not start.
     #[error("the browser failed: {0}")]
     Browser(String),

@@ -30,6 +30,8 @@ pub struct Options {
     pub torrc: Option<PathBuf>,
     /// Chromium, or a browser made from it.
     pub browser: PathBuf,
+    /// Whether the browser runs pages in its sandbox. As root it cannot, so the run is refused.
+    pub sandbox: bool,
 }
 
 impl Default for Options {
@@ -42,6 +44,7 @@ impl Default for Options {
             tor: "tor".into(),
             torrc: None,
             browser: "chromium".into(),
+            sandbox: true,
         }
     }
 }

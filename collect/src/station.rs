@@ -45,6 +45,9 @@ impl Station {
         let scratch = tempfile::Builder::new().prefix("collect").permissions(private).tempdir();
         let scratch = scratch.map_err(|cause| CollectError::File(std::env::temp_dir(), cause))?;
         let (user, tap) = (scratch.path().metadata()?.uid(), Tap::open().await?);
+        if user == 0 && options.sandbox {
+            return Err(CollectError::Root);
+        }
         let tor = Tor::start(&options, &state, scratch.path(), &tap).await?;
         let mut station = Self { options, state, browser: None, tor, tap, user, scratch };
         // Before tor has to find its way, so that a missing browser is told at once.
@@ -121,6 +124,6 @@ impl Station {
 
     async fn start_browser(&self) -> Result<Browser, CollectError> {
         let log = self.state.join("browser.log");
-        Browser::start(&self.options.browser, self.scratch.path(), log, self.user == 0).await
+        Browser::start(&self.options.browser, self.scratch.path(), log, self.options.sandbox).await
     }
 }
