@@ -18,7 +18,7 @@ pub enum ReadError {
     #[error("{0}: {1}")]
     Io(PathBuf, io::Error),
     /// A file is broken or ambiguous, or the set is past a limit.
-    #[error("{0}: {1}")]
+    #[error("{name}: {1}", name = .0.to_string_lossy().escape_debug())]
     Broken(PathBuf, Fault),
     /// There are no traces.
     #[error("{0} holds no traces, such as a file example.org-0 with lines of seconds and 1 or -1")]

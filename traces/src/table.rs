@@ -170,5 +170,5 @@ fn unquoted(line: &str) -> impl Iterator<Item = (usize, u8)> {
 }
 
 fn unwrapped(field: &str) -> &str {
-    field.trim().trim_end_matches([',', ';']).trim_matches('"')
+    field.trim().trim_end_matches([',', ';']).trim_matches(['"', '\''])
 }

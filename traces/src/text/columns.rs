@@ -133,7 +133,10 @@ impl Columns {
         let sequence = field(self.sequence).and_then(|sequence| sequence.parse().ok());
         let is_repeat = sequence.is_none()
             && field(self.info).is_some_and(|info| info.contains("Retransmission"));
-        let bytes = field(self.size).filter(|bytes| !bytes.is_empty() && !is_repeat);
+        // Any packet has a length, but only one of TCP has `tcp.len`.
+        let is_of_tcp = |at: usize| self.names[at].starts_with("tcp");
+        let size_column = self.size.filter(|&at| !(is_of_tcp(at) && fields[at].is_empty()));
+        let bytes = field(size_column).filter(|_| !is_repeat);
         let event = match (bytes, source.of(fields)?) {
             (Some(bytes), Some(from)) if let Some(to) = destination.of(fields)? => {
                 Event::Segment { from, to, sequence, bytes: size(bytes)? }

@@ -4,7 +4,7 @@ use super::columns::{Columns, TIME};
 use super::row::{Row, is_value};
 use crate::error::excerpt;
 use crate::table::{Line, Table, words};
-use crate::timing::{number, unit_named};
+use crate::timing::{date, number, unit_named};
 use crate::{Fault, Format};
 
 /// A title and a row of column names fit. More than that is prose.
@@ -70,12 +70,10 @@ impl Header {
             }
             return Ok(true);
         }
-        let has_time = |columns: &Columns| {
-            line.fields.get(columns.time).is_some_and(|time| time.contains(char::is_numeric))
-        };
-        let is_named_row = self.columns.as_ref().is_some_and(has_time)
-            && Columns::named(&line.fields).is_none()
-            && !self.lines.is_empty();
+        // Below the names, a line with a number is a row, however damaged its other fields are.
+        let is_named_row = self.columns.is_some()
+            && !self.lines.is_empty()
+            && line.fields.iter().any(|field| number(field).or_else(|| date(field)).is_some());
         if is_named_row || !is_header(&line.fields) {
             return Ok(false);
         }

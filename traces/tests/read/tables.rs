@@ -82,6 +82,8 @@ fn a_table_that_does_not_show_one_clients_link_is_refused() {
     for (rows, cause) in [
         ("0,laptop,guard.example,536", "line 2: \"laptop\" is not an IP address"),
         ("0,127.0.0.1,127.0.0.1,536", "add columns with the ports"),
+        ("n/a,10.0.0.1,192.0.2.1,536\n1,10.0.0.1,192.0.2.1,536", "line 2: \"n/a\" is not a time"),
+        ("0,10.0.0.1,192.0.2.1,\n1,10.0.0.1,192.0.2.1,536", "line 2: \"\" is neither"),
         ("0,10.0.0.1,192.0.2.1,333", "no TCP connection"),
         ("0,10.0.0.1,192.0.2.1,536,1", "does not have the header's columns"),
         (&"0,10.0.0.1,192.0.2.1,536\n0,10.0.0.2,192.0.2.1,536\n".repeat(2), "several clients"),
