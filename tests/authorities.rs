@@ -50,7 +50,7 @@ fn a_second_authority_checks_and_cosigns() {
     sandbox.run("publish dir --traces traces");
     sandbox.run("release dir cosigned");
     let server = sandbox.start("serve dir");
-    assert_says(&sandbox.status(&server)["problems"], "epoch 3 waits");
+    assert_says(sandbox.health(&server), "epoch 3 waits");
     drop(server);
     assert_says(sandbox.run("verify dir/public/v1/bundle --trust dir/trust.toml"), "epoch 2");
 

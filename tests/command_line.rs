@@ -86,6 +86,7 @@ fn a_failure_names_its_cause_and_the_next_step() {
     sandbox.run("init stranger");
     sandbox.write("bad.toml", "threshold = 1\nauthorities = 7\n");
     sandbox.write("broken/site-0", "0.0\t1\n0.1\tsideways\n");
+    sandbox.write("odd/a\nb\x1b[2J.cell", "?");
     sandbox.run("traces traces --to-npz set.npz");
     let server = sandbox.start("serve dir");
     for (arguments, cause) in [
@@ -93,6 +94,9 @@ fn a_failure_names_its_cause_and_the_next_step() {
         ("publish dir", "no traces"),
         ("publish dir --traces missing", "missing"),
         ("publish dir --traces broken", "line 2"),
+        ("traces odd", r"a\nb\u{1b}[2J.cell: line 1"),
+        ("publish dir --traces odd", r"a\nb\u{1b}[2J.cell: line 1"),
+        ("verify \x1b[2J --trust dir/trust.toml", r"\u{1b}[2J"),
         ("traces set.npz --to-npz ./set.npz", "is the input"),
         ("verify missing --trust dir/trust.toml", "missing"),
         ("verify /dev/zero --trust dir/trust.toml", "larger than the limit"),

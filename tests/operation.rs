@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mockingbird_client::Bundle;
-use mockingbird_schema::{FlockId, Site, delta};
+use mockingbird_schema::{FlockId, Site, UnixTime, delta};
 use mockingbird_server::Home;
 use mockingbird_traces::synthetic;
 
@@ -25,12 +25,17 @@ fn serve_republishes_and_keeps_the_last_good_bundle() {
     eventually("it has published again", || epoch() >= 4);
     assert!(sandbox.read("dir/public/v1/detector.onnx") == detector);
 
-    sandbox.write("traces/site0.example-10", "0.0\t1\n0.1\tsideways\n");
+    let broken = "traces/x\nHealth good\x1b[2J.cell";
+    sandbox.write(broken, "0.0\t1\n0.1\tsideways\n");
     eventually("health fails", || health().ends_with("503"));
-    assert_says(&sandbox.status(&server)["problems"], "site0.example-10");
+    assert_says(health(), r#"x\nHealth good\u{1b}[2J.cell: line 2: "sideways""#);
+    let public = sandbox.curl(&format!("{0}/ {0}/v1/status", server.url));
+    assert_says(&public, "publishing failed");
+    assert!(["traces/", "sideways", "Health good"].iter().all(|secret| !public.contains(secret)));
     assert_eq!(sandbox.files("dir/public/v1/bundles").len(), 2);
     sandbox.run(&format!("fetch {} --trust dir/trust.toml --cache cache", server.url));
 
+    std::fs::remove_file(sandbox.path(broken)).unwrap();
     sandbox.write_visits("traces", &synthetic::visits(4, 11, now()));
     eventually("the new site is listed", || sandbox.status(&server)["sites"] == 4);
     eventually("it is healthy", || health() == "ok\n200");
@@ -67,9 +72,7 @@ fn a_damaged_file_on_disk_is_never_served() {
     let sandbox = Sandbox::published();
     let (server, good) = (sandbox.start("serve dir"), sandbox.read("dir/public/v1/bundle"));
     sandbox.write("dir/public/v1/bundle", &good[..good.len() - 1]);
-    eventually("the status says why", || {
-        sandbox.status(&server)["problems"].to_string().contains("cut short")
-    });
+    eventually("health says why", || sandbox.health(&server).contains("cut short"));
     sandbox.curl(&format!("-o fetched {}/v1/bundle", server.url));
     assert!(sandbox.read("fetched") == good);
     assert_says(sandbox.run("publish dir --traces traces"), "Epoch                    2");
@@ -78,9 +81,9 @@ fn a_damaged_file_on_disk_is_never_served() {
 #[test]
 fn signing_old_references_again_never_passes_for_fresh() {
     let sandbox = Sandbox::new();
-    sandbox.write_visits("traces", &synthetic::visits(3, 10, now()));
-    sandbox.shell("mockingbird init dir; touch -d '40 days ago' traces/*; mockingbird publish dir --traces traces");
-    sandbox.shell("touch traces/*; mockingbird publish dir --traces traces");
+    let recorded = UnixTime(now().0 - 40 * DAY.as_secs());
+    sandbox.write_visits("traces", &synthetic::visits(3, 10, recorded));
+    sandbox.shell("mockingbird init dir; mockingbird publish dir --traces traces");
     let server = sandbox.start("serve dir");
     assert_says(sandbox.curl(&format!("{}/health", server.admin)), "40.0 days old");
     let bundle = Bundle::load(
@@ -109,6 +112,44 @@ fn a_mirror_follows_without_keys_and_outlives_its_source() {
         "epoch 2",
     );
     assert!(!sandbox.path("copy/keys").exists());
+
+    let fetch = |pin: &str, trust| {
+        format!("fetch {}{pin} --trust {trust}/trust.toml --cache pinned", mirror.url)
+    };
+    let pin = sandbox.shell("openssl x509 -in copy/tls/cert.pem -outform der | sha256sum");
+    sandbox.fails(&fetch("", "dir"), "not pinned");
+    sandbox.fails(&fetch("?pin=12", "dir"), "base URL");
+    sandbox.fails(&fetch(&format!("?pin={:064}", 0), "copy"), "not the one that the address pins");
+    assert_says(sandbox.run(&fetch(&format!("/?pin={}", &pin[..64]), "dir")), "epoch 2");
+}
+
+#[test]
+fn an_overdue_bundle_fails_health_and_warns_long_before_it_ends() {
+    let sandbox = Sandbox::new();
+    let home = Home::init(sandbox.path("dir"), &[], now()).unwrap();
+    let then = UnixTime(now().0 - 3 * DAY.as_secs());
+    let visits = synthetic::visits(3, 5, then);
+    home.publish(&visits, &home.config().unwrap(), then, &|_, _, _| {}).unwrap();
+    let origin = sandbox.start("serve dir");
+    let mirror =
+        sandbox.start(&format!("mirror copy --from {} --trust dir/trust.toml", origin.url));
+    for server in [&origin, &mirror] {
+        eventually("health fails", || sandbox.health(server).contains("next bundle is overdue"));
+    }
+    let fetch =
+        format!("mockingbird fetch {} --trust dir/trust.toml --cache cache 2>&1", origin.url);
+    assert_says(sandbox.shell(&fetch), "warning: the next bundle is overdue");
+}
+
+#[test]
+fn a_publishing_that_hangs_is_stopped() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mockingbird init dir; mkfifo dir/stuck");
+    sandbox.write("dir/mockingbird.toml", "traces = \"stuck\"\npublish_timeout = \"1s\"");
+    let server = sandbox.start("serve dir");
+    eventually("it gives up", || sandbox.health(&server).contains("stopped after 1s"));
+    let children = format!("cat /proc/{}/task/*/children", server.process.0.id());
+    eventually("the child is gone", || sandbox.shell(&children).is_empty());
 }
 
 #[test]

@@ -9,7 +9,7 @@ use mockingbird_client::{
 use mockingbird_collect::{CollectError, ListError};
 use mockingbird_lab::{AuditError, SpecError, TrialError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
-use mockingbird_server::{ComposeError, HomeError, MirrorError, ServeError};
+use mockingbird_server::{ComposeError, HomeError, MirrorError, ServeError, printable};
 use mockingbird_traces::{ReadError, WriteError};
 use mockingbird_transport::{AnnounceError, SetupError};
 
@@ -29,6 +29,7 @@ pub(crate) fn explain(error: &anyhow::Error) -> String {
             text = text + ": " + cause.trim_end();
         }
     }
+    let text = text.lines().map(printable).collect::<Vec<_>>().join("\n");
     let next_step = error.chain().find_map(next_step);
     [text.trim_start_matches(": ")].into_iter().chain(next_step).collect::<Vec<_>>().join("\n")
 }

@@ -54,7 +54,7 @@ impl Route {
 
 #[derive(Args)]
 pub(crate) struct Fetch {
-    /// The server's base, such as https://localhost:8443. Several are tried in random order
+    /// The server's base, such as https://localhost:8443, with ?pin=SHA256 for a self-signed mirror. Several are tried in random order
     #[arg(required = true)]
     url: Vec<String>,
     #[command(flatten)]
@@ -72,6 +72,13 @@ impl Fetch {
         let directory = Directory::open(self.trust.read()?, self.cache)?;
         let Refreshed { installed, epoch, downloaded, .. } =
             directory.refresh(&self.route.to(&self.url)?).await?;
+        let validity = directory.current()?.0.manifest().validity;
+        if validity.is_overdue(now()) {
+            terminal.warn(format_args!(
+                "the next bundle is overdue since {}, and this one ends at {}\nTry another mirror, or tell the directory's operator.",
+                validity.fresh_until, validity.valid_until
+            ));
+        }
         let outcome =
             if installed == Installed::New { "Verified and cached" } else { "Already had" };
         terminal.result(format_args!("{outcome} epoch {epoch} ({downloaded} bytes downloaded)."))

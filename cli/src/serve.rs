@@ -58,6 +58,10 @@ impl Serve {
         if let Some(url) = server.admin_url() {
             let _ = terminal.result(format_args!("Health and metrics at {url}"));
         }
+        if let Some(pin) = server.pin() {
+            let _ =
+                terminal.result(format_args!("To pin its certificate, end its address with {pin}"));
+        }
         server.run(upkeep, stop).await;
         Ok(())
     }

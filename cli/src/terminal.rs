@@ -33,6 +33,11 @@ impl Terminal {
         }
     }
 
+    /// Unlike a note, it shows under `--quiet` too.
+    pub(crate) fn warn(&self, text: impl Display) {
+        let _ = writeln!(io::stderr(), "warning: {text}");
+    }
+
     /// Redraws one line on a terminal. A log gets a line for each fifth of the work.
     pub(crate) fn progress(&self, work: &str, done: usize, steps: usize) {
         let fifths = |done: usize| 5 * done / steps.max(1);

@@ -39,7 +39,7 @@ impl Traces {
         };
         for LeftOut { name, reason } in survey.left_out() {
             if let Reason::Broken(fault) = reason {
-                bail!("{name}: {fault}\nCorrect or remove each broken file.");
+                bail!("{}: {fault}\nCorrect or remove each broken file.", name.escape_debug());
             }
         }
         ensure!(

@@ -58,6 +58,13 @@ impl Validity {
     /// How far a client's clock may lag the authority's.
     pub const CLOCK_SKEW: Duration = Duration::from_hours(1);
 
+    /// Whether the next bundle is a whole period late, or half of the time that is left for it.
+    pub fn is_overdue(self, now: UnixTime) -> bool {
+        // Publishing takes a moment, however short the period is.
+        let period = self.fresh_until.since(self.valid_after).max(Duration::from_secs(30));
+        now.since(self.fresh_until) > period.min(self.valid_until.since(self.fresh_until) / 2)
+    }
+
     /// Checks that `now` is in the window, which `grace` lengthens.
     pub fn check(self, now: UnixTime, grace: Duration) -> Result<(), BundleError> {
         if now + Self::CLOCK_SKEW < self.valid_after {

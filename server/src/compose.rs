@@ -40,10 +40,10 @@ pub enum ComposeError {
     )]
     TooFewSites(Selection),
     /// The paces would be fitted to part of the sites.
-    #[error("visit {0} has no timing, and others have; keep the two kinds apart")]
+    #[error("visit {0:?} has no timing, and others have; keep the two kinds apart")]
     MixedTiming(String),
     /// A defense's output would pass for the site's own traffic.
-    #[error("visit {0} is defended output, and no recording of its site")]
+    #[error("visit {0:?} is defended output, and no recording of its site")]
     Defended(String),
     /// The change is too large to make while nobody watches.
     #[error("the traces are not published unattended: {0}")]

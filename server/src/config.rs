@@ -48,6 +48,9 @@ pub struct Config {
     /// How long clients accept a bundle.
     #[serde(deserialize_with = "bundle_time")]
     pub validity: Duration,
+    /// How long `serve` lets one publishing take.
+    #[serde(deserialize_with = "bundle_time")]
+    pub publish_timeout: Duration,
     /// How many of each site's newest visits are used.
     #[serde(deserialize_with = "count::<_, FEWEST_VISITS, 10_000>")]
     pub visits_per_site: usize,
@@ -74,6 +77,7 @@ impl Default for Config {
             level: Level::default(),
             period: DAY,
             validity: 10 * DAY,
+            publish_timeout: DAY / 4,
             visits_per_site: 100,
             unattended: false,
         }

@@ -20,6 +20,10 @@ pub(crate) const TRUST: &str = "trust.toml";
 pub(crate) const TLS_CERTIFICATE: &str = "tls/cert.pem";
 pub(crate) const TLS_KEY: &str = "tls/key.pem";
 pub(crate) const LIVE_BUNDLE: &str = "public/v1/bundle";
+pub(crate) const LEDGER: &str = "state/ledger.json";
+/// The history of a client that has seen all that this authority has signed or co-signed.
+pub(crate) const SIGNED: &str = "state/signed.json";
+pub(crate) const PENDING_BUNDLE: &str = "pending.bundle";
 const LOCK: &str = "state/lock";
 
 /// The folder of an authority or a mirror. It holds no absolute path, so it can be moved.
@@ -87,6 +91,11 @@ impl Home {
 
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.root.join(name)
+    }
+
+    pub(crate) fn tls_pin(&self) -> Result<Digest, HomeError> {
+        let leaf = CertificateDer::from_pem_file(self.path(TLS_CERTIFICATE));
+        Ok(Digest::of(&leaf.map_err(|cause| self.invalid(TLS_CERTIFICATE, cause))?))
     }
 
     pub(crate) fn lock(&self) -> Result<Locked<'_>, HomeError> {
@@ -168,9 +177,7 @@ impl Locked<'_> {
             self.write(TLS_CERTIFICATE, tls.cert.pem(), Access::Public)?;
             self.write(TLS_KEY, tls.signing_key.serialize_pem(), Access::Owner)?;
         }
-        let leaf = CertificateDer::from_pem_file(home.path(TLS_CERTIFICATE))
-            .map_err(|cause| home.invalid(TLS_CERTIFICATE, cause))?;
-        self.write(TRUST, trust.with_tls_pin(Digest::of(&leaf)).to_string(), Access::Public)?;
+        self.write(TRUST, trust.with_tls_pin(home.tls_pin()?).to_string(), Access::Public)?;
         if home.path(CONFIG).exists() {
             return Ok(());
         }

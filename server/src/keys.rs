@@ -7,8 +7,7 @@ use mockingbird_client::Access;
 use mockingbird_schema::{Certificate, Grant, SecretKey, Signer, Trust, UnixTime};
 use serde::{Deserialize, Serialize};
 
-use crate::home::{Locked, TRUST};
-use crate::publish::LEDGER;
+use crate::home::{LEDGER, Locked, TRUST};
 use crate::{Home, HomeError};
 
 const IDENTITY_KEY: &str = "keys/identity.key";

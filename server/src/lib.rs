@@ -25,3 +25,5 @@ pub use keys::Rotation;
 pub use publish::Published;
 pub use serve::{Mirror, MirrorError, ServeError, Server, Upkeep};
 pub use status::Summary;
+#[doc(hidden)]
+pub use status::printable;

@@ -5,19 +5,14 @@ use std::time::Duration;
 
 use mockingbird_client::{Access, Bundle, LoadError};
 use mockingbird_schema::{
-    BundleError, Certificate, Epoch, FlockId, Grant, History, PublicKey, Signed, Signer, Trust,
-    UnixTime, cosign,
+    BundleError, Certificate, FlockId, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime,
+    cosign,
 };
 use mockingbird_traces::Visit;
 
-use crate::home::{LIVE_BUNDLE, TRUST};
+use crate::home::{LEDGER, LIVE_BUNDLE, PENDING_BUNDLE, SIGNED, TRUST};
 use crate::release::rehearse;
 use crate::{Config, Home, HomeError, Progress, Selection, compose};
-
-pub(crate) const LEDGER: &str = "state/ledger.json";
-/// The history of a client that has seen all that this authority has signed or co-signed.
-pub(crate) const SIGNED: &str = "state/signed.json";
-pub(crate) const PENDING_BUNDLE: &str = "pending.bundle";
 
 /// What [`Home::publish`] made.
 #[derive(Debug)]
@@ -142,13 +137,6 @@ impl Home {
         }))
     }
 
-    /// The epoch of the bundle that waits for more signatures, if there is one.
-    pub(crate) fn pending_epoch(&self) -> Result<Option<Epoch>, HomeError> {
-        let Some(bytes) = self.read(PENDING_BUNDLE)? else { return Ok(None) };
-        let any_one = self.any_one_of(&self.trust()?)?;
-        Ok(Signed::verify(&bytes, &any_one).ok().map(|signed| signed.manifest().epoch))
-    }
-
     /// What `identity` granted to the keys that signed the pending and the live bundle.
     pub(crate) fn published_grants(&self, identity: PublicKey) -> Result<Vec<Grant>, HomeError> {
         let own = Trust::new(1, vec![identity]).map_err(|cause| self.invalid(TRUST, cause))?;
@@ -176,10 +164,6 @@ impl Home {
     fn latest_bytes(&self) -> Result<Vec<(&'static str, Vec<u8>)>, HomeError> {
         let read = |name| self.read(name).map(|bytes| bytes.map(|bytes| (name, bytes))).transpose();
         [PENDING_BUNDLE, LIVE_BUNDLE].into_iter().filter_map(read).collect()
-    }
-
-    pub(crate) fn any_one_of(&self, trust: &Trust) -> Result<Trust, HomeError> {
-        Trust::new(1, trust.authorities().to_vec()).map_err(|cause| self.invalid(TRUST, cause))
     }
 }
 

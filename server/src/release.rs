@@ -4,11 +4,10 @@ use std::cmp::Reverse;
 use std::fs;
 
 use mockingbird_client::{Access, Bundle, FlockSecret, PlanOptions, Profile, Subject};
-use mockingbird_schema::{Digest, History, Signed, UnixTime};
+use mockingbird_schema::{Digest, Epoch, History, Signed, Trust, UnixTime};
 
 use crate::catalog::{self, ARCHIVE, DELTAS};
-use crate::home::{LIVE_BUNDLE, Locked};
-use crate::publish::{PENDING_BUNDLE, SIGNED};
+use crate::home::{LIVE_BUNDLE, Locked, PENDING_BUNDLE, SIGNED, TRUST};
 use crate::{Home, HomeError};
 
 impl Home {
@@ -37,6 +36,17 @@ impl Home {
         let bundle = Bundle::reload(&History::default(), &bytes, &self.trust()?)?;
         let valid_after = bundle.manifest().validity.valid_after;
         rehearse(bundle, valid_after).map(Some)
+    }
+
+    /// The epoch of the bundle that waits for more signatures, if there is one.
+    pub(crate) fn pending_epoch(&self) -> Result<Option<Epoch>, HomeError> {
+        let Some(bytes) = self.read(PENDING_BUNDLE)? else { return Ok(None) };
+        let any_one = self.any_one_of(&self.trust()?)?;
+        Ok(Signed::verify(&bytes, &any_one).ok().map(|signed| signed.manifest().epoch))
+    }
+
+    pub(crate) fn any_one_of(&self, trust: &Trust) -> Result<Trust, HomeError> {
+        Trust::new(1, trust.authorities().to_vec()).map_err(|cause| self.invalid(TRUST, cause))
     }
 
     /// The `keep` newest archived bundles other than `latest`.

@@ -1,6 +1,7 @@
 //! The HTTPS server, and the work that keeps what it serves current.
 
 mod connections;
+mod resource;
 mod respond;
 mod state;
 mod tls;
@@ -61,6 +62,12 @@ impl Server {
     /// The base URL for health and metrics, if there is one.
     pub fn admin_url(&self) -> Option<String> {
         self.admin.as_ref().map(Door::url)
+    }
+
+    /// What a client's address for this server ends in, if the certificate is self-signed.
+    pub fn pin(&self) -> Option<String> {
+        let pin = self.state.home.tls_pin().ok().filter(|_| !self.state.config.plain_http)?;
+        Some(format!("?pin={pin}"))
     }
 
     /// Serves until `stop` is ready, and then gives requests under way a few seconds to finish.

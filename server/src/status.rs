@@ -102,6 +102,12 @@ impl Summary {
         ]
     }
 
+    fn validity(&self) -> Validity {
+        let [valid_after, fresh_until, valid_until] =
+            [self.valid_after, self.fresh_until, self.valid_until].map(|date| date.0);
+        Validity { valid_after, fresh_until, valid_until }
+    }
+
     fn first_expiry(&self) -> UnixTime {
         self.signers.iter().map(|signer| signer.expires.0).min().unwrap_or_default()
     }
@@ -184,6 +190,9 @@ impl Status {
             Some(bundle) if now + Validity::CLOCK_SKEW < bundle.valid_after.0 => {
                 problems.push(format!("the bundle is not valid until {}", bundle.valid_after.0));
             }
+            Some(bundle) if bundle.validity().is_overdue(now) => {
+                problems.push(format!("the next bundle is overdue since {}", bundle.fresh_until.0));
+            }
             Some(bundle) if bundle.first_expiry() < bundle.valid_until.0 + KEY_WARNING => {
                 problems.push(format!("a signing key expires at {}", bundle.first_expiry()));
             }
@@ -251,6 +260,12 @@ impl Status {
         rows.extend(self.bundle.iter().flat_map(Summary::rows));
         rows
     }
+}
+
+/// `text` as one line that a terminal only prints, whatever file's name is in it.
+pub fn printable(text: &str) -> String {
+    let escaped = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    text.chars().map(escaped).collect()
 }
 
 fn days(seconds: u64) -> String {

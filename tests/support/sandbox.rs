@@ -133,6 +133,11 @@ impl Sandbox {
         self.shell(&format!("curl -sS --max-time 60 --cacert dir/tls/cert.pem {arguments}"))
     }
 
+    /// The problems with their causes, or `ok`.
+    pub(crate) fn health(&self, server: &Serving) -> String {
+        self.curl(&format!("{}/health", server.admin))
+    }
+
     pub(crate) fn status(&self, server: &Serving) -> Value {
         serde_json::from_str(&self.curl(&format!("{}/v1/status", server.url))).unwrap()
     }

@@ -8,7 +8,7 @@ use http_body_util::{BodyExt, Empty};
 use hyper::body::{Body, Bytes};
 use hyper::{Request, header};
 use hyper_util::rt::TokioIo;
-use mockingbird_schema::{LARGEST_BUNDLE, Trust};
+use mockingbird_schema::{Digest, LARGEST_BUNDLE, Trust};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
@@ -39,7 +39,9 @@ pub struct Fetcher {
 #[non_exhaustive]
 pub enum FetchError {
     /// The caller's fault: the mirror's address is unusable.
-    #[error("not a mirror's base URL, such as https://mirror.example: {0}")]
+    #[error(
+        "not a mirror's base URL, such as https://mirror.example or https://mirror.example?pin=SHA256: {0}"
+    )]
     Url(String),
     /// Asking the system's resolver for an onion address would leak it.
     #[error("an onion address needs Tor's SOCKS port")]
@@ -72,7 +74,8 @@ pub enum FetchError {
 
 impl Fetcher {
     /// Fetches from the servers with these base URLs, of which there must be at least one.
-    /// `http://` is for onion services and local proxies.
+    /// `http://` is for onion services and local proxies. With `?pin=SHA256` at its end, an
+    /// `https://` server must have the certificate with that digest, and needs no other proof.
     pub fn new(mirrors: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, FetchError> {
         let mirrors = mirrors.into_iter().map(|base| parse_base(base.as_ref()));
         let mirrors: Vec<_> = mirrors.collect::<Result<_, _>>()?;
@@ -114,7 +117,8 @@ impl Fetcher {
         // Or the request would wait for the handshake's last acknowledgement.
         stream.set_nodelay(true)?;
         if mirror.scheme() == "https" {
-            let stream = within(deadline, tls::connect(stream, host(mirror), trust)).await?;
+            let stream =
+                within(deadline, tls::connect(stream, host(mirror), pin(mirror), trust)).await?;
             request(stream, mirror, path, deadline).await
         } else {
             request(stream, mirror, path, deadline).await
@@ -143,10 +147,15 @@ impl Fetcher {
 fn parse_base(text: &str) -> Result<Url, FetchError> {
     let url = Url::parse(text).ok().filter(|url| {
         matches!(url.scheme(), "https" | "http")
-            && url[Position::AfterPath..].is_empty()
+            && (url[Position::AfterPath..].is_empty()
+                || url.scheme() == "https" && pin(url).is_some())
             && url[Position::BeforeUsername..Position::BeforeHost].is_empty()
     });
     url.ok_or_else(|| FetchError::Url(text.to_owned()))
+}
+
+fn pin(url: &Url) -> Option<Digest> {
+    url[Position::AfterPath..].strip_prefix("?pin=")?.parse().ok()
 }
 
 fn host(url: &Url) -> &str {

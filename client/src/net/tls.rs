@@ -9,7 +9,9 @@ use mockingbird_schema::{Digest, Trust};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -18,12 +20,14 @@ use tokio_rustls::client::TlsStream;
 pub(super) async fn connect(
     stream: TcpStream,
     host: &str,
+    pin: Option<Digest>,
     trust: &Trust,
 ) -> io::Result<TlsStream<TcpStream>> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let roots = Arc::new(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() });
     let public = WebPkiServerVerifier::builder_with_provider(roots, provider.clone());
     let verifier = Verifier {
+        only: pin,
         pins: trust.tls_pins().to_vec(),
         public: public.build().map_err(io::Error::other)?,
     };
@@ -36,8 +40,11 @@ pub(super) async fn connect(
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|error| {
         match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(Error::InvalidCertificate(_)) if pin.is_some() => {
+                io::Error::other("the TLS certificate is not the one that the address pins")
+            }
             Some(Error::InvalidCertificate(_)) => io::Error::other(format!(
-                "the TLS certificate is not pinned in the trust file ({error})"
+                "the TLS certificate is not pinned in the address or the trust file ({error})"
             )),
             _ => error,
         }
@@ -46,6 +53,8 @@ pub(super) async fn connect(
 
 #[derive(Debug)]
 struct Verifier {
+    /// The pin in the mirror's address, which rules out any other certificate.
+    only: Option<Digest>,
     pins: Vec<Digest>,
     public: Arc<WebPkiServerVerifier>,
 }
@@ -59,7 +68,11 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.pins.contains(&Digest::of(leaf)) {
+        let digest = Digest::of(leaf);
+        if self.only.is_some_and(|only| only != digest) {
+            return Err(CertificateError::ApplicationVerificationFailure.into());
+        }
+        if self.only.is_some() || self.pins.contains(&digest) {
             return Ok(ServerCertVerified::assertion());
         }
         self.public.verify_server_cert(leaf, intermediates, name, ocsp, now)

@@ -11,11 +11,10 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use mockingbird_schema::Digest;
 
-use super::respond::Resource;
+use super::resource::Resource;
 use super::{now, tls};
-use crate::home::{LIVE_BUNDLE, TLS_CERTIFICATE, TLS_KEY, TRUST};
-use crate::publish::PENDING_BUNDLE;
-use crate::status::Status;
+use crate::home::{LIVE_BUNDLE, PENDING_BUNDLE, TLS_CERTIFICATE, TLS_KEY, TRUST};
+use crate::status::{Status, printable};
 use crate::{Config, Home, HomeError, Summary, catalog};
 
 pub(super) const WATCH_PERIOD: Duration = Duration::from_millis(500);
@@ -69,10 +68,19 @@ impl State {
         self.tls.clone()
     }
 
+    /// For anyone to see. A cause may have local paths and parts of files, so it names none.
     pub(super) fn status(&self) -> Status {
+        self.status_as(|activity, _| format!("{activity} failed"))
+    }
+
+    pub(super) fn status_with_causes(&self) -> Status {
+        self.status_as(|activity, cause| format!("{activity} failed: {}", printable(cause)))
+    }
+
+    fn status_as(&self, describe: fn(&str, &str) -> String) -> Status {
         let problems = lock(&self.problems)
             .iter()
-            .map(|(activity, cause)| format!("{activity} failed: {cause}"))
+            .map(|(activity, cause)| describe(activity, cause))
             .collect();
         Status::at(
             now(),
@@ -82,7 +90,7 @@ impl State {
         )
     }
 
-    /// Records how an activity went, for the log and the status.
+    /// Records how an activity went, for the log and the admin port.
     pub(super) fn report(&self, activity: &'static str, outcome: Result<(), impl Display>) {
         let Err(cause) = outcome else {
             lock(&self.problems).remove(activity);

@@ -12,7 +12,7 @@ use mockingbird_client::{Directory, Fetcher, RefreshError};
 use mockingbird_schema::Epoch;
 use tokio::process::Command;
 use tokio::task::spawn_blocking;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::now;
 use super::state::{State, WATCH_PERIOD};
@@ -43,7 +43,7 @@ impl Upkeep {
             let pause = match &self {
                 Self::None => std::future::pending().await,
                 Self::Publish(program) => {
-                    let outcome = publish_if_due(program, &state.home).await;
+                    let outcome = publish_if_due(program, state).await;
                     let pause = if outcome.is_ok() { WATCH_PERIOD } else { recheck };
                     state.report("publishing", outcome);
                     pause
@@ -58,7 +58,8 @@ impl Upkeep {
     }
 }
 
-async fn publish_if_due(program: &PathBuf, home: &Home) -> Result<(), Failure> {
+async fn publish_if_due(program: &PathBuf, state: &State) -> Result<(), Failure> {
+    let (home, limit) = (&state.home, state.config.publish_timeout);
     let checking = home.clone();
     if !spawn_blocking(move || checking.is_due(now())).await?? {
         return Ok(());
@@ -70,12 +71,14 @@ async fn publish_if_due(program: &PathBuf, home: &Home) -> Result<(), Failure> {
         .arg(home.root())
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let output = command.output().await;
+    let output = timeout(limit, command.output()).await;
+    let output =
+        output.map_err(|_| format!("it was stopped after {limit:?}, the publish_timeout"))?;
     let output = output.map_err(|cause| format!("cannot run {}: {cause}", program.display()))?;
     match String::from_utf8_lossy(&output.stderr).trim() {
         _ if output.status.success() => Ok(()),
         "" => Err(output.status.to_string().into()),
-        message => Err(message.trim_start_matches("error: ").into()),
+        message => Err(message.trim_start_matches("error: ").replace('\n', ". ").into()),
     }
 }
 
