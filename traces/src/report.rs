@@ -8,6 +8,8 @@ use serde::{Serialize, Serializer};
 
 use crate::{Format, LeftOut, Reason, Survey, Visit};
 
+/// In seconds. Crawlers give up on a page before this.
+const LONGEST_LOAD: f64 = 300.0;
 const MOST_EXAMPLES: usize = 3;
 const MOST_BROKEN_SHOWN: usize = 20;
 
@@ -108,7 +110,11 @@ impl fmt::Display for Survey {
             "Kept, though another visit has the same site and number",
             &report.repeated_labels,
         )?;
-        list(f, "Under a cell a second, so check that the times are seconds", &report.sparse)?;
+        list(
+            f,
+            "Long and under a cell a second, so check that the times are seconds",
+            &report.sparse,
+        )?;
         let failed = format!("Left out as failed loads, with under {FEWEST_CELLS} cells");
         list(f, &failed, &report.failed_loads)?;
         list(f, "Sites with only failed loads", &report.sites_without_loads)?;
@@ -129,7 +135,8 @@ impl fmt::Display for Survey {
 }
 
 fn is_sparse(visit: &Visit) -> bool {
-    !visit.failed() && visit.trace.duration().as_secs_f64() > visit.trace.len() as f64
+    !visit.failed()
+        && visit.trace.duration().as_secs_f64() > LONGEST_LOAD.max(visit.trace.len() as f64)
 }
 
 fn list(f: &mut fmt::Formatter<'_>, heading: &str, names: &[&str]) -> fmt::Result {
