@@ -14,10 +14,9 @@ use pcap_file::pcapng::{Block, PcapNgParseError, PcapNgParser};
 pub(crate) use self::link::Connections;
 pub(crate) use self::segment::Segment;
 use crate::finding::Content;
+use crate::limits::LARGEST_FRAME;
 use crate::{Fault, Format};
 
-/// libpcap's largest snap length. A packet that claims more is damaged, and not just unfinished.
-const LARGEST_FRAME: usize = 262_144;
 /// No visit is longer, and one wrong time would skew every pace that is fitted to the set.
 const LONGEST_SPAN: Micros = Micros::from_secs(24 * 3600);
 

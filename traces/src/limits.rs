@@ -17,6 +17,8 @@ pub(crate) const LARGEST_FILE_MIB: u64 = 256;
 pub(crate) const MOST_CELLS_A_VISIT: usize = 2_000_000;
 /// The most that one IP packet holds.
 pub(crate) const LARGEST_PACKET: u32 = 65_535;
+/// libpcap's largest snap length. A packet that claims more is damaged, and not just unfinished.
+pub(crate) const LARGEST_FRAME: usize = 262_144;
 /// Eight gigabytes in memory.
 pub(crate) const MOST_CELLS: usize = 1_000_000_000;
 /// Files and array rows together.

@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::row::{Event, Row, size};
 use crate::error::excerpt;
+use crate::limits::LARGEST_FRAME;
 use crate::table::{Line, column};
 use crate::timing::date;
 use crate::{Fault, Format};
@@ -127,7 +128,11 @@ impl Columns {
         let field = |at: Option<usize>| at.map(|at| fields[at]);
         let Some([source, destination]) = &self.ends else {
             let direction = field(self.direction).map(|word| self.sign(word));
-            let usual = [Some(fields[self.time]), direction, field(self.size)];
+            let mark = fields
+                .get(2)
+                .copied()
+                .filter(|&third| Some(third) != direction && matches!(third, "r" | "d"));
+            let usual = [Some(fields[self.time]), direction, field(self.size).or(mark)];
             return Row::parse(&usual.into_iter().flatten().collect::<Vec<_>>(), line.text, began);
         };
         let sequence = field(self.sequence).and_then(|sequence| sequence.parse().ok());
@@ -139,7 +144,9 @@ impl Columns {
         let bytes = field(size_column).filter(|_| !is_repeat);
         let event = match (bytes, source.of(fields)?) {
             (Some(bytes), Some(from)) if let Some(to) = destination.of(fields)? => {
-                Event::Segment { from, to, sequence, bytes: size(bytes)? }
+                // Offloading makes frames that are longer than any packet.
+                let frame = bytes.parse().ok().filter(|&bytes| bytes <= LARGEST_FRAME as u32);
+                Event::Segment { from, to, sequence, bytes: frame.map_or_else(|| size(bytes), Ok)? }
             }
             _ => Event::Other,
         };

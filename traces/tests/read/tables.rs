@@ -50,6 +50,8 @@ fn addresses_give_the_direction_of_each_packet() {
     ] {
         assert!(trace_in(&text) == page(), "{}", &text[..200]);
     }
+    let offloaded = "time,src,dst,size\n0,10.0.0.1,192.0.2.1,602\n0,10.0.0.1,192.0.2.1,602\n";
+    assert_eq!(*trace_in(format!("{offloaded}1,192.0.2.1,10.0.0.1,65880")).bursts(), [2, 128]);
     let set = folder(&[(
         "a.org.csv",
         table("time,src,dst,size", |t, from, to, n| format!("{t},{},{},{n}", from.0, to.0)),

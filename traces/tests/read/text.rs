@@ -67,7 +67,10 @@ fn defended_output_reads_with_its_dummies() {
     let mut text = Vec::new();
     write_defended(&mut text, page().iter().copied().zip([true, false].into_iter().cycle()))
         .unwrap();
-    assert_eq!(trace_in(text), page());
+    for text in [[b"time\tdirection\tkind\n", &*text].concat(), text] {
+        let visit = &read_file(text).unwrap()[0];
+        assert_eq!((&visit.trace, visit.defended), (&page(), true));
+    }
 }
 
 #[test]
