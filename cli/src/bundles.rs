@@ -72,7 +72,7 @@ impl Fetch {
         let directory = Directory::open(self.trust.read()?, self.cache)?;
         let Refreshed { installed, epoch, downloaded, .. } =
             directory.refresh(&self.route.to(&self.url)?).await?;
-        let validity = directory.current()?.0.manifest().validity;
+        let validity = directory.current()?.manifest().validity;
         if validity.is_overdue(now()) {
             terminal.warn(format_args!(
                 "the next bundle is overdue since {}, and this one ends at {}\nTry another mirror, or tell the directory's operator.",
@@ -120,17 +120,8 @@ impl Inspect {
             return terminal.result(serde_json::to_string(&everything)?);
         }
         terminal.result(Summary::of(&bundle))?;
-        bundle.manifest().flocks.iter().try_for_each(|flock| {
-            let sites = flock
-                .members
-                .iter()
-                .map(|&class| bundle.references().listings[class as usize].site.as_str());
-            terminal.result(format_args!(
-                "\nFlock {}: {}",
-                flock.id,
-                sites.collect::<Vec<_>>().join(" ")
-            ))
-        })
+        let sites = bundle.references().listings.iter().map(|listing| listing.site.as_str());
+        terminal.result(format_args!("\nSites: {}", sites.collect::<Vec<_>>().join(" ")))
     }
 }
 
