@@ -62,7 +62,7 @@ fn a_second_authority_checks_and_cosigns() {
 
     // One authority's revocation does not free the other to go back. Its own does.
     sandbox.shell("rm -r dir/state dir/public dir/pending.bundle; mockingbird keys revoke dir");
-    sandbox.run("publish dir --traces traces");
+    sandbox.run("publish dir --traces traces --force");
     let cosign = "cosign second dir/pending.bundle --trust dir/trust.toml --out again";
     sandbox.fails(cosign, "rollback");
     sandbox.run("keys revoke second");

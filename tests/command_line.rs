@@ -34,7 +34,7 @@ fn publish_serve_fetch_verify_plan() {
     sandbox.write_visits("traces", &visits);
     sandbox.run("init made");
     sandbox.shell("mv made dir");
-    let published = sandbox.run("publish dir --traces traces");
+    let published = sandbox.run("publish dir --traces traces --force");
     assert_says(&published, "29 visits to 3 sites");
     assert_says(
         &published,

@@ -100,7 +100,9 @@ fn a_directory_goes_on_with_its_keys_settings_traces_and_records() {
     let next = publish();
     assert!(next.bundle.references().listings == stored.references().listings);
     assert_eq!(next.bundle.certificates(), stored.certificates());
-    assert_eq!(next.bundle.manifest().collected, stored.manifest().collected);
+    // The stored dates were the files'. These traces have none of their own.
+    assert_eq!(next.bundle.manifest().collected, None);
+    assert!(next.bundle.manifest().paces.iter().all(|offer| offer.estimate.is_some()));
 
     // With no bundle to catch up from, the epoch can only come from the ledger.
     fs::remove_dir_all(sandbox.path("directory/public")).unwrap();

@@ -1,12 +1,13 @@
 //! A directory and a mirror left to run.
 
+use std::sync::Arc;
 
 use mockingbird_client::Bundle;
 use mockingbird_schema::{UnixTime, delta};
 use mockingbird_server::Home;
 use mockingbird_traces::synthetic;
 
-use crate::support::authority::Client;
+use crate::support::authority::{ALICE, Client, SMALL, START, with_epoch};
 use crate::support::sandbox::Sandbox;
 use crate::support::{DAY, assert_says, eventually, now};
 
@@ -19,7 +20,8 @@ fn serve_republishes_and_keeps_the_last_good_bundle() {
     let mut server = sandbox.start("serve dir");
     let epoch = || sandbox.status(&server)["epoch"].as_u64().unwrap_or(0);
     let health = || sandbox.curl(&format!("-w '%{{http_code}}' {}/health", server.admin));
-    eventually("it has published", || epoch() >= 1);
+    eventually("it asks", || health().contains("a first list of 3 sites"));
+    sandbox.run("publish dir --force");
     let detector = sandbox.read("dir/public/v1/detector.onnx");
     eventually("it has published again", || epoch() >= 4);
     assert!(sandbox.read("dir/public/v1/detector.onnx") == detector);
@@ -61,9 +63,80 @@ fn traces_that_are_defended_or_have_lost_their_timing_do_not_go_live_unnoticed()
     );
     let defended = sandbox.run(&format!("defend untimed {bundle} --profile paper --out defended"));
     assert_says(defended, "extra time 0%");
-    sandbox.fails("publish dir --traces untimed --unattended", "no timing");
-    assert_says(sandbox.run("publish dir --traces untimed"), "only the paper profile");
-    assert_says(&sandbox.status(&sandbox.start("serve dir"))["problems"], "no pace");
+    sandbox.fails("publish dir --traces untimed", "no timing");
+
+    let server = sandbox.start("serve dir");
+    let fetch = |cache| format!("fetch {} --trust dir/trust.toml --cache {cache}", server.url);
+    sandbox.run(&fetch("cache"));
+    assert_says(sandbox.run("publish dir --traces untimed --force"), "only the paper profile");
+    eventually("health fails", || sandbox.health(&server).contains("no pace"));
+    sandbox.fails(&fetch("cache"), "epoch 2 has no pace");
+    sandbox.run("plan a.example --cache cache --trust dir/trust.toml");
+    assert_says(sandbox.run(&fetch("new")), "cached epoch 2");
+}
+
+#[test]
+fn a_client_gives_up_a_usable_bundle_only_once_it_ends_or_is_revoked() {
+    let mut unpaced = with_epoch(&SMALL, 6);
+    unpaced.manifest.paces.clear();
+    unpaced.manifest.validity.valid_until = *START + 30 * DAY;
+    let mut client = Client::holding(&SMALL);
+    client.reopen();
+    client.refuses(&ALICE.sign(&unpaced), "no pace");
+    let later = client.directory.clone().with_clock(Arc::new(|| *START + 14 * DAY));
+    later.install(&ALICE.sign(&unpaced)).unwrap();
+
+    let revoking = unpaced.sign(&ALICE.signer(2, 2)).unwrap();
+    Client::holding(&SMALL).directory.install(&revoking).unwrap();
+}
+
+#[test]
+fn a_drastic_change_is_refused_with_its_cause_until_it_is_forced() {
+    let sandbox = Sandbox::published();
+    let live = sandbox.read("dir/public/v1/bundle");
+    sandbox.shell(
+        r#"mkdir half cut slow; cp traces/site[01]* half; cd traces; for visit in *; do
+            head -60 $visit > ../cut/$visit
+            awk 'NR == 1 { start = $1 } { printf "%.6f %s\n", 10 * ($1 - start), $2 }' $visit > ../slow/$visit
+        done"#,
+    );
+    sandbox.fails("publish dir --traces half", "from 3 sites to 2");
+    sandbox.fails("publish dir --traces cut", "the usual visit has 60 cells");
+    sandbox.fails("publish dir --traces slow", "the pace would go from");
+    assert!(sandbox.read("dir/public/v1/bundle") == live);
+
+    // Neither a revocation nor damage to the live bundle lifts the guard.
+    sandbox.shell("mockingbird keys revoke dir; echo >> dir/public/v1/bundle");
+    sandbox.fails("publish dir --traces half", "from 3 sites to 2");
+    assert_says(sandbox.run("publish dir --traces half --force"), "Epoch                    2");
+    sandbox.run("publish dir --traces half");
+}
+
+#[test]
+fn a_clock_that_goes_back_is_refused_and_a_jump_forward_can_be_undone() {
+    let sandbox = Sandbox::published();
+    let home = Home::open(sandbox.path("dir")).unwrap();
+    let visits = mockingbird_traces::read(&sandbox.path("traces")).unwrap();
+    let publish = |time, force| {
+        let mut config = home.config().unwrap();
+        config.force = force;
+        home.publish(&visits, &config, time, &|_, _, _| {}).map(|published| published.bundle)
+    };
+    for force in [false, true] {
+        assert_says(publish(UnixTime(3), force).unwrap_err(), "the clock says 1970");
+    }
+    let ahead = publish(now() + 100 * DAY, false).unwrap();
+
+    sandbox.write("dir/mockingbird.toml", "traces = \"../traces\"");
+    let server = sandbox.start("serve dir");
+    eventually("it asks", || sandbox.health(&server).contains("once with --force"));
+    let mended = publish(now(), true).unwrap();
+    assert_eq!(mended.manifest().collected, ahead.manifest().collected);
+    eventually("it is healthy", || sandbox.health(&server) == "ok\n");
+    assert_says(
+        sandbox.run(&format!("fetch {} --trust dir/trust.toml --cache cache", server.url)),
+        "epoch 3",
+    );
 }
 
 #[test]
@@ -82,7 +155,7 @@ fn signing_old_references_again_never_passes_for_fresh() {
     let sandbox = Sandbox::new();
     let recorded = UnixTime(now().0 - 40 * DAY.as_secs());
     sandbox.write_visits("traces", &synthetic::visits(3, 10, recorded));
-    sandbox.shell("mockingbird init dir; mockingbird publish dir --traces traces");
+    sandbox.shell("mockingbird init dir; mockingbird publish dir --traces traces --force");
     let server = sandbox.start("serve dir");
     assert_says(sandbox.curl(&format!("{}/health", server.admin)), "40.0 days old");
     let bundle = Bundle::load(
@@ -91,7 +164,12 @@ fn signing_old_references_again_never_passes_for_fresh() {
         now(),
     )
     .unwrap();
-    assert!(now().since(bundle.manifest().collected.newest) > 39 * DAY);
+    assert_eq!(bundle.manifest().collected.unwrap().newest, recorded);
+
+    sandbox.run("traces traces --to-text undated");
+    assert_says(sandbox.run("publish dir --traces undated"), "recorded at an unknown time");
+    sandbox.write_visits("future", &synthetic::visits(3, 10, now() + 2 * DAY));
+    assert_says(sandbox.run("publish dir --traces future"), "recorded at an unknown time");
 }
 
 #[test]
@@ -128,7 +206,9 @@ fn an_overdue_bundle_fails_health_and_warns_long_before_it_ends() {
     let home = Home::init(sandbox.path("dir"), &[], now()).unwrap();
     let then = UnixTime(now().0 - 3 * DAY.as_secs());
     let visits = synthetic::visits(3, 5, then);
-    home.publish(&visits, &home.config().unwrap(), then, &|_, _, _| {}).unwrap();
+    let mut config = home.config().unwrap();
+    config.force = true;
+    home.publish(&visits, &config, then, &|_, _, _| {}).unwrap();
     let origin = sandbox.start("serve dir");
     let mirror =
         sandbox.start(&format!("mirror copy --from {} --trust dir/trust.toml", origin.url));
@@ -170,12 +250,6 @@ fn sites_come_and_go_and_deltas_stay_small() {
         5 * delta::make(first.bytes(), a_tenth_new.bundle.bytes()).unwrap().len()
             <= first.bytes().len()
     );
-
-    let mut unattended = home.config().unwrap();
-    unattended.unattended = true;
-    let refused =
-        home.publish(&synthetic::visits(20, 10, now()), &unattended, now(), &|_, _, _| {});
-    assert_says(refused.unwrap_err(), "most sites are missing");
 
     let mut changed = synthetic::visits(57, 6, now());
     changed.retain(|visit| !visit.name.starts_with("site7."));

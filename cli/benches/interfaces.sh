@@ -27,7 +27,7 @@ measure 'baseline: tar, reading the traces' 1 "tar -cP '$traces' | cat"
 measure 'traces' 1 "mockingbird traces '$traces'"
 measure 'traces --to-npz' 1 "mockingbird traces -q '$traces' --to-npz set.npz"
 measure 'init' 1 'mockingbird init dir'
-measure 'publish' 1 "mockingbird publish -q dir --traces '$traces'"
+measure 'publish' 1 "mockingbird publish -q --force dir --traces '$traces'"
 cp dir/public/v1/bundle first
 measure 'publish, from the same traces' 1 "mockingbird publish -q dir --traces '$traces'"
 echo "the bundle has $(stat -c %s first) bytes"

@@ -96,10 +96,16 @@ fn for_home(error: &HomeError) -> &'static str {
             "Give --host a name such as directory.example, without a scheme or a port."
         }
         HomeError::Compose(ComposeError::Drastic(_)) => {
-            "Check the traces. If they are right, run `mockingbird publish DIR` by hand."
+            "Check the traces. If they are right, run `mockingbird publish` once with --force."
+        }
+        HomeError::ClockBehind { is_before_key: false, .. } => {
+            "Correct the clock. If it is right, and was ahead then, run `mockingbird publish` once with --force."
+        }
+        HomeError::ClockBehind { .. } => {
+            "Correct the clock. If it is right, run `mockingbird keys rotate DIR`, and then publish with --force."
         }
         HomeError::Compose(ComposeError::Defended(_)) => {
-            "Keep the output of `defend` outside the traces."
+            "Keep the output of `defend`, or of any other defense, outside the traces."
         }
         HomeError::NotACosigner(_) => {
             "Give the trust file that lists every authority, and the publisher's latest bundle."
@@ -131,10 +137,7 @@ fn for_home(error: &HomeError) -> &'static str {
             LoadError::Bundle(BundleError::Revoked(..)) => {
                 "Publish again with the latest signing key."
             }
-            LoadError::Bundle(
-                BundleError::Rollback { .. }
-                | BundleError::Equivocation(_),
-            ) => {
+            LoadError::Bundle(BundleError::Rollback { .. } | BundleError::Equivocation(_)) => {
                 "Copy the latest signed bundle to the publisher's public/v1/bundle, and publish again. To start afresh, run `mockingbird keys revoke` at each authority."
             }
             _ => "Nothing was changed. Check the clock and the file, and try again.",
@@ -155,9 +158,7 @@ fn for_bundle(error: &LoadError) -> &'static str {
         LoadError::Bundle(BundleError::Version(_)) => {
             "Fetch it again. If that gives the same, upgrade Mockingbird."
         }
-        LoadError::Bundle(
-            BundleError::Equivocation(_) | BundleError::OutOfBounds(_),
-        )
+        LoadError::Bundle(BundleError::Equivocation(_) | BundleError::OutOfBounds(_))
         | LoadError::Detector(_)
         | LoadError::WrongAnswer => "The authorities signed this, so tell their operators.",
         _ => FETCH_AGAIN,
@@ -173,7 +174,9 @@ fn for_plan(error: &PlanError) -> &'static str {
         PlanError::NoPace => {
             "Publish from traces with timing, or study this bundle with `--profile paper`."
         }
-        PlanError::NoLevel(..) => "Leave out --level, or fetch a bundle from an upgraded directory.",
+        PlanError::NoLevel(..) => {
+            "Leave out --level, or fetch a bundle from an upgraded directory."
+        }
         PlanError::NoOpenWorld => {
             "Publish with open-world traces, which are files named by a bare number, or use `--case I`."
         }
@@ -189,6 +192,9 @@ fn for_refresh(error: &RefreshError) -> &'static str {
 fn for_fetch(error: &FetchError) -> &'static str {
     match error {
         FetchError::Install(InstallError::Refused(error)) => for_bundle(error),
+        FetchError::Install(InstallError::NoPace(_)) => {
+            "Tell the directory's operator. To study that bundle, fetch it into a new cache."
+        }
         FetchError::Install(InstallError::Cache(_)) => CHECK_DISK,
         FetchError::OnionWithoutTor => {
             "Give the SOCKS port of a running tor, as in `--socks 127.0.0.1:9050`."

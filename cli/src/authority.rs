@@ -41,9 +41,9 @@ pub(crate) struct Publish {
     /// Clients' default level (light, balanced, strong or fast), in place of the one in mockingbird.toml
     #[arg(long)]
     level: Option<Level>,
-    /// Refuse traces that would lose the pace or most sites, as `serve` does
+    /// Confirm a drastic change, a first list of under 25 sites, or a clock that was set back
     #[arg(long)]
-    unattended: bool,
+    force: bool,
 }
 
 impl Publish {
@@ -51,7 +51,7 @@ impl Publish {
         let home = open(&self.dir, terminal)?;
         let mut config = home.config()?;
         config.level = self.level.unwrap_or(config.level);
-        config.unattended = self.unattended;
+        config.force = self.force;
         let traces = self.traces.or(config.traces.take());
         let traces = traces.context("there are no traces to publish from\nGive --traces PATH, or set `traces` in mockingbird.toml.")?;
         let visits = crate::lab::read_traces(&traces, terminal)?;

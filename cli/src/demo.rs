@@ -42,7 +42,9 @@ impl Demo {
         let (earlier, later) = halves(visits);
         let scratch = tempfile::tempdir()?;
         let home = Home::init(scratch.path().join("directory"), &[], now())?;
-        let published = home.publish(&earlier, &home.config()?, now(), &|work, done, steps| {
+        let mut config = home.config()?;
+        config.force = true;
+        let published = home.publish(&earlier, &config, now(), &|work, done, steps| {
             terminal.progress(work, done, steps)
         })?;
         terminal.result(format_args!(

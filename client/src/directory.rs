@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use arc_swap::ArcSwapOption;
-use mockingbird_schema::{History, Site, Trust, UnixTime};
+use mockingbird_schema::{Epoch, History, Site, Trust, UnixTime};
 
 use crate::cache::{Cache, CacheError};
 use crate::{Bundle, LoadError, PlanError, PlanOptions, Schedule, Subject};
@@ -47,6 +47,9 @@ pub enum InstallError {
     /// The fault is the bundle's, or the clock's. Another mirror may have a good one.
     #[error(transparent)]
     Refused(#[from] LoadError),
+    /// It has no pace to mold with, while the one in hand has and can still be used.
+    #[error("epoch {0} has no pace, so the bundle in hand is kept")]
+    NoPace(Epoch),
     /// The fault is this machine's.
     #[error(transparent)]
     Cache(#[from] CacheError),
@@ -110,12 +113,17 @@ impl Directory {
     pub fn install(&self, bytes: &[u8]) -> Result<Installed, InstallError> {
         let Shared { trust, cache, current, .. } = &*self.shared;
         let load = || -> Result<_, InstallError> {
-            let (mut history, _) = Self::read(cache, trust)?;
+            let (mut history, cached) = Self::read(cache, trust)?;
             // What this process has seen binds it, even if the cache was wiped or put back.
             if let Some(held) = self.bundle().filter(|held| held.history().is_ahead_of(&history)) {
                 history = held.history().clone();
             }
-            Ok(Bundle::load_after(&history, bytes, trust, self.now())?)
+            let offered = Bundle::load_after(&history, bytes, trust, self.now())?;
+            let mut held = cached.into_iter().flatten().chain(self.bundle());
+            if held.any(|held| is_preferable(&held, &offered, self.now())) {
+                return Err(InstallError::NoPace(offered.manifest().epoch));
+            }
+            Ok(offered)
         };
         // Once before the lock, so that a refusal creates no file, and once under it, since
         // another process may have moved on.
@@ -152,6 +160,20 @@ impl Directory {
             _ => (history, bundle),
         })
     }
+}
+
+/// Whether only `held` can be molded with. A revocation outweighs that, since a thief may have
+/// made it.
+fn is_preferable(held: &Bundle, offered: &Bundle, now: UnixTime) -> bool {
+    let is_revoked = held.certificates().iter().any(|own| {
+        let mut certificates = offered.certificates().iter();
+        certificates
+            .any(|new| new.identity == own.identity && own.grant.serial < new.grant.revoked_below)
+    });
+    offered.manifest().paces.is_empty()
+        && !held.manifest().paces.is_empty()
+        && held.manifest().validity.check(now, Bundle::GRACE).is_ok()
+        && !is_revoked
 }
 
 impl std::fmt::Debug for Directory {

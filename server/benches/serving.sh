@@ -62,7 +62,7 @@ echo "Republishing under 1,000 connections:"
 wrk -t1 -c1000 -d12s --timeout 10s "https://$ours/v1/bundle" | grep -E 'requests in|Non-2xx|Socket errors' &
 load=$!
 sleep 2
-mockingbird publish dir --traces "$traces" --quiet > /dev/null
+mockingbird publish dir --traces "$traces" --force --quiet > /dev/null
 wait $load
 grep 'serving a bundle' log
 

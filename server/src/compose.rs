@@ -2,16 +2,21 @@
 
 mod detector;
 mod fit;
+mod guard;
 mod ledger;
 mod select;
 
 use mockingbird_client::{Bundle, LoadError, PlanError, PlanOptions, Profile, Subject, Unpaced};
 use mockingbird_models::{DetectorError, TrainError};
-use mockingbird_schema::{Bursts, Draft, Level, Manifest, References, UnixTime, Validity, WalkRules};
+use mockingbird_schema::{
+    Bursts, Draft, Level, Manifest, References, UnixTime, Validity, WalkRules,
+};
 use mockingbird_traces::Visit;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+pub use self::guard::Drastic;
+use self::guard::{FEWEST_SITES, Measures};
 pub use self::ledger::Ledger;
 pub(crate) use self::select::FEWEST_VISITS;
 pub use self::select::Selection;
@@ -46,9 +51,9 @@ pub enum ComposeError {
     /// A defense's output would pass for the site's own traffic.
     #[error("visit {0:?} is defended output, and no recording of its site")]
     Defended(String),
-    /// The change is too large to make while nobody watches.
-    #[error("the traces are not published unattended: {0}")]
-    Drastic(&'static str),
+    /// The change is too large to make without [`Config::force`].
+    #[error("nothing was published, since {0}")]
+    Drastic(#[from] Drastic),
     /// The epoch cannot grow.
     #[error("the epoch is at its highest value")]
     LastEpoch,
@@ -69,7 +74,7 @@ pub enum ComposeError {
     Pace(#[from] Unpaced),
 }
 
-/// Makes the bundle that follows `previous`, and records it in `ledger`.
+/// Makes the bundle that follows `previous`, and records it in `ledger`, which knows of that one.
 ///
 /// The references are always the newest. The detector and the paces are carried over until the
 /// sites or a quarter of the visits have changed, which keeps deltas small.
@@ -82,11 +87,10 @@ pub fn compose(
     progress: Progress<'_>,
 ) -> Result<Composed, ComposeError> {
     let chosen = select::choose(visits, config.visits_per_site)?;
-    if let Some(previous) = previous {
-        ledger.catch_up(previous);
+    if ledger.is_new() && chosen.sites.len() < FEWEST_SITES && !config.force {
+        return Err(Drastic::ShortList(chosen.sites.len()).into());
     }
     let epoch = ledger.next_epoch().ok_or(ComposeError::LastEpoch)?;
-    let collected = ledger.date(&chosen, now);
 
     let mut draft = Draft {
         manifest: Manifest {
@@ -97,7 +101,7 @@ pub fn compose(
                 fresh_until: now + config.period.min(config.validity / 2),
                 valid_until: now + config.validity,
             },
-            collected: Some(collected),
+            collected: chosen.collected(now),
             walk: WalkRules::default(),
             level: config.level,
             paces: Vec::new(),
@@ -107,21 +111,24 @@ pub fn compose(
         detector: Vec::new(),
     };
 
-    let watched = previous.filter(|_| config.unattended);
-    if let Some(cause) = watched.and_then(|previous| drastic_change(previous, &draft, chosen.timed))
-    {
-        return Err(ComposeError::Drastic(cause));
-    }
+    let before = ledger.measures().filter(|_| !config.force);
+    let guarded = |draft: &Draft| {
+        let measures = Measures::of(&draft.manifest, &draft.references, chosen.timed);
+        before.map_or(Ok(measures), |before| measures.after(before))
+    };
+    // Most causes show before the long work of training and fitting.
+    guarded(&draft)?;
 
-    let reusable = previous
-        .filter(|previous| is_alike(previous, &draft, chosen.timed) && ledger.still_fits(previous));
+    let reusable = previous.filter(|previous| {
+        is_alike(previous, &draft, chosen.timed) && ledger.still_fits(previous, &chosen)
+    });
     if let Some(previous) = reusable {
         draft.detector = previous.detector().to_vec();
         draft.references.maxima = previous.references().maxima.clone();
         draft.manifest.paces = previous.manifest().paces.clone();
     } else {
         (draft.detector, draft.references.maxima) = detector::train(&chosen.sites, progress)?;
-        ledger.record_training(&draft.detector);
+        ledger.record_training(&draft.detector, &chosen);
     }
     draft.manifest.known_answers = detector::known_answers(&draft)?;
     if reusable.is_none() && chosen.timed {
@@ -131,6 +138,7 @@ pub fn compose(
         let traces: Vec<_> = traces.map(Iterator::collect).collect();
         draft.manifest.paces = fit::fit(&traces, walks, progress)?;
     }
+    ledger.record_bundle(guarded(&draft)?, now);
     Ok(Composed { draft, selection: chosen.selection, retrained: reusable.is_none() })
 }
 
@@ -150,18 +158,11 @@ fn is_alike(previous: &Bundle, draft: &Draft, timed: bool) -> bool {
     let sites = |references: &References| {
         references.listings.iter().map(|l| l.site.clone()).collect::<Vec<_>>()
     };
+    // A pace that stands in for one of format 1 has no estimate, and is not carried over.
+    let fitted =
+        previous.manifest().paces.iter().filter(|offer| offer.estimate.is_some() || !timed);
     let levels = if timed { Level::ALL.len() } else { 0 };
-    sites(previous.references()) == sites(&draft.references)
-        && previous.manifest().paces.len() == levels
-}
-
-/// What a half-copied or wrong folder would do to every client, and so is left to a person.
-fn drastic_change(previous: &Bundle, draft: &Draft, timed: bool) -> Option<&'static str> {
-    if !previous.manifest().paces.is_empty() && !timed {
-        return Some("they have no timing, so default clients could no longer plan");
-    }
-    let halved = 2 * draft.references.listings.len() < previous.references().listings.len();
-    halved.then_some("most sites are missing")
+    sites(previous.references()) == sites(&draft.references) && fitted.count() == levels
 }
 
 /// The middle value, or the default if there is none.

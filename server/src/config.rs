@@ -54,9 +54,9 @@ pub struct Config {
     /// How many of each site's newest visits are used.
     #[serde(deserialize_with = "count::<_, FEWEST_VISITS, 10_000>")]
     pub visits_per_site: usize,
-    /// Whether to refuse traces that lose the pace or most of the sites. It is not in the file.
+    /// Confirms a [drastic change](crate::Drastic), or a clock that was set back. It is not in the file.
     #[serde(skip)]
-    pub unattended: bool,
+    pub force: bool,
 }
 
 /// A mistake in the configuration. The message names the line.
@@ -79,7 +79,7 @@ impl Default for Config {
             validity: 10 * DAY,
             publish_timeout: DAY / 4,
             visits_per_site: 100,
-            unattended: false,
+            force: false,
         }
     }
 }
@@ -140,7 +140,7 @@ mod tests {
     fn the_example_shows_every_default() {
         let is_setting = |line: &&str| line.as_bytes().get(1).is_some_and(u8::is_ascii_lowercase);
         let settings: Vec<_> = EXAMPLE.lines().filter(is_setting).map(|line| &line[1..]).collect();
-        // All lines but the two braces and `unattended`.
+        // All lines but the two braces and `force`.
         assert_eq!(settings.len(), format!("{:#?}", Config::default()).lines().count() - 3);
         assert_eq!(settings.join("\n").parse::<Config>().unwrap(), Config::default());
         assert_eq!(EXAMPLE.parse::<Config>().unwrap(), Config::default());

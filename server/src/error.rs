@@ -36,6 +36,16 @@ pub enum HomeError {
     /// The signing key's certificate would end before the bundle.
     #[error("the signing key expires at {0}, before a new bundle would")]
     SigningKeyExpires(UnixTime),
+    /// The clock is wrong, or was when the last bundle was published.
+    #[error("the clock says {now}, which is before the last bundle was published, at {last}")]
+    ClockBehind {
+        /// What the clock says.
+        now: UnixTime,
+        /// The last bundle's date.
+        last: UnixTime,
+        /// Whether the signing key was made later too, so that `force` does not confirm it.
+        is_before_key: bool,
+    },
     /// The signing key is older than a revocation that has been published.
     #[error(
         "the signing key lacks a revocation that the latest bundle has, as after a restored backup"

@@ -13,7 +13,7 @@ use crate::{Home, HomeError};
 const IDENTITY_KEY: &str = "keys/identity.key";
 const SIGNING_KEY: &str = "keys/signing.key";
 /// A year unattended, and half a year to notice.
-const SIGNING_KEY_LIFE: Duration = Duration::from_hours(548 * 24);
+pub(crate) const SIGNING_KEY_LIFE: Duration = Duration::from_hours(548 * 24);
 
 /// What becomes of the earlier signing keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

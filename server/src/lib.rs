@@ -15,7 +15,7 @@ mod serve;
 mod status;
 
 pub use catalog::Contents;
-pub use compose::{ComposeError, Progress, Selection};
+pub use compose::{ComposeError, Drastic, Progress, Selection};
 #[doc(hidden)]
 pub use compose::{Composed, Ledger, compose};
 pub use config::{Config, ConfigError};

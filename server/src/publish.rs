@@ -5,13 +5,18 @@ use std::time::Duration;
 
 use mockingbird_client::{Access, Bundle, LoadError};
 use mockingbird_schema::{
-    BundleError, Certificate, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime, cosign,
+    BundleError, Certificate, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime, Validity,
+    cosign,
 };
 use mockingbird_traces::Visit;
 
 use crate::home::{LEDGER, LIVE_BUNDLE, PENDING_BUNDLE, SIGNED, TRUST};
+use crate::keys::SIGNING_KEY_LIFE;
 use crate::release::rehearse;
-use crate::{Config, Home, HomeError, Progress, Selection, compose};
+use crate::{Config, Home, HomeError, Ledger, Progress, Selection, compose};
+
+/// A time service may set a clock back by this much.
+const CLOCK_STEP: Duration = Duration::from_mins(5);
 
 /// What [`Home::publish`] made.
 #[derive(Debug)]
@@ -56,7 +61,15 @@ impl Home {
         }
         let previous = self.previous(&any_one, &signer)?;
 
-        let mut ledger = self.read_state(LEDGER)?;
+        let mut ledger: Ledger = self.read_state(LEDGER)?;
+        previous.iter().for_each(|previous| ledger.catch_up(previous));
+        if let Some(last) = ledger.last_published().filter(|last| last.since(now) > CLOCK_STEP) {
+            // No bundle was dated wrongly, if the clock is behind the making of its key too.
+            let is_before_key = expires.since(now) > SIGNING_KEY_LIFE + Validity::CLOCK_SKEW;
+            if is_before_key || !config.force {
+                return Err(HomeError::ClockBehind { now, last, is_before_key });
+            }
+        }
         let composed = compose(visits, config, &mut ledger, previous.as_ref(), now, progress)?;
         let bytes = composed.draft.sign(&signer).map_err(LoadError::from)?;
         let signed = self.read_state(SIGNED)?;

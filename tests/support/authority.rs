@@ -22,7 +22,9 @@ pub(crate) static SMALL: LazyLock<Draft> =
     LazyLock::new(|| draft(&synthetic::visits(3, 5, *START)));
 
 pub(crate) fn draft(visits: &[Visit]) -> Draft {
-    compose(visits, &Config::default(), &mut Ledger::default(), None, *START, &|_, _, _| {})
+    let mut config = Config::default();
+    config.force = true;
+    compose(visits, &config, &mut Ledger::default(), None, *START, &|_, _, _| {})
         .unwrap()
         .draft
 }

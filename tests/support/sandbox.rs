@@ -26,7 +26,7 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.write_visits("traces", &synthetic::visits(3, 10, now()));
         sandbox.run("init dir");
-        sandbox.run("publish dir --traces traces");
+        sandbox.run("publish dir --traces traces --force");
         sandbox
     }
 

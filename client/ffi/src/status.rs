@@ -70,7 +70,7 @@ impl mb_status {
 impl From<InstallError> for Failure {
     fn from(error: InstallError) -> Self {
         match error {
-            InstallError::Refused(_) => mb_status::MB_REFUSED,
+            InstallError::Refused(_) | InstallError::NoPace(_) => mb_status::MB_REFUSED,
             _ => mb_status::MB_SYSTEM,
         }
         .because(error)

@@ -45,7 +45,9 @@ fn main() -> Outcome {
     let scratch = tempfile::tempdir()?;
     let home = Home::init(scratch.path().join("directory"), &[], NOW)?;
     let started = Instant::now();
-    let bundle = home.publish(&earliest, &home.config()?, NOW, &|_, _, _| {})?.bundle;
+    let mut config = home.config()?;
+    config.force = true;
+    let bundle = home.publish(&earliest, &config, NOW, &|_, _, _| {})?.bundle;
     let (sites, bytes) = (bundle.references().listings.len(), bundle.bytes().len());
     println!(
         "publishing {} visits, on all cores: {:.1?} ({sites} sites, {bytes} bytes)",

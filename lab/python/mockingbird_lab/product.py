@@ -67,7 +67,7 @@ class Product:
             # The longest validity, so that a run can be resumed weeks later.
             settings = directory / "mockingbird.toml"
             settings.write_text(f'level = "{level}"\nvalidity = "90d"\n{settings.read_text()}')
-            self._call("publish", directory, "--traces", visits)
+            self._call("publish", directory, "--traces", visits, "--force")
 
         return self._made_once(self.work / dataset.name / level, publish)
 

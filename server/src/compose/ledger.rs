@@ -1,30 +1,54 @@
 //! What an authority remembers from one bundle to the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use mockingbird_client::Bundle;
-use mockingbird_schema::{Collected, Digest, Epoch, UnixTime};
+use mockingbird_schema::{Digest, Epoch, UnixTime};
 use mockingbird_traces::Visit;
 use serde::{Deserialize, Serialize};
 
+use super::guard::Measures;
 use super::select::Chosen;
 
-/// The last epoch, and which visits are already known.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The last bundle in brief, and which visits its detector knows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     epoch: Epoch,
-    /// When each visit in use was recorded, by its fingerprint.
-    recorded: BTreeMap<u64, UnixTime>,
+    /// Kept here, since the bundle itself may be damaged or its key revoked.
+    last: Option<Last>,
     detector: Option<Digest>,
     /// The fingerprints of the visits that it was trained on.
     trained_on: BTreeSet<u64>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Last {
+    published: UnixTime,
+    measures: Measures,
+}
+
 impl Ledger {
-    /// Takes the epoch from a bundle that is ahead. It may be another authority's, or follow a
-    /// restored backup.
-    pub(super) fn catch_up(&mut self, bundle: &Bundle) {
-        self.epoch = self.epoch.max(bundle.manifest().epoch);
+    /// Learns from a bundle that is ahead. It may be another authority's, or follow a restored
+    /// backup or an upgrade.
+    pub(crate) fn catch_up(&mut self, bundle: &Bundle) {
+        let manifest = bundle.manifest();
+        if manifest.epoch > self.epoch || self.last.is_none() {
+            let measures = Measures::of(manifest, bundle.references(), !manifest.paces.is_empty());
+            self.record_bundle(measures, manifest.validity.valid_after);
+        }
+        self.epoch = self.epoch.max(manifest.epoch);
+    }
+
+    pub(crate) fn last_published(&self) -> Option<UnixTime> {
+        self.last.map(|last| last.published)
+    }
+
+    pub(super) fn measures(&self) -> Option<Measures> {
+        self.last.map(|last| last.measures)
+    }
+
+    pub(super) fn is_new(&self) -> bool {
+        self.epoch == Epoch::default()
     }
 
     pub(super) fn next_epoch(&mut self) -> Option<Epoch> {
@@ -32,41 +56,26 @@ impl Ledger {
         Some(self.epoch)
     }
 
-    /// When the references were recorded. A visit keeps the earliest time ever seen for it, so
-    /// copying or touching its file does not make it fresh.
-    pub(super) fn date(&mut self, chosen: &Chosen<'_>, now: UnixTime) -> Collected {
-        let known = std::mem::take(&mut self.recorded);
-        for visit in chosen.sites.iter().flat_map(|site| &site.visits) {
-            let key = fingerprint(visit);
-            self.recorded.insert(
-                key,
-                visit
-                    .recorded
-                    .unwrap_or(now)
-                    .min(known.get(&key).map_or(now, |&seen| seen.min(now))),
-            );
-        }
-        let references = chosen.sites.iter().flat_map(|site| &site.references);
-        let times: BTreeSet<_> =
-            references.filter_map(|visit| self.recorded.get(&fingerprint(visit))).collect();
-        Collected {
-            oldest: **times.first().unwrap_or(&&now),
-            newest: **times.last().unwrap_or(&&now),
-        }
+    pub(super) fn record_bundle(&mut self, measures: Measures, published: UnixTime) {
+        self.last = Some(Last { published, measures });
     }
 
-    /// Whether `previous` was trained on mostly the visits that were last dated.
-    pub(super) fn still_fits(&self, previous: &Bundle) -> bool {
-        let shared = self.recorded.keys().filter(|key| self.trained_on.contains(key)).count();
+    /// Whether `previous` was trained on mostly the `chosen` visits.
+    pub(super) fn still_fits(&self, previous: &Bundle, chosen: &Chosen<'_>) -> bool {
+        let in_use = fingerprints(chosen);
+        let shared = in_use.intersection(&self.trained_on).count();
         self.detector == Some(Digest::of(previous.detector()))
-            && 4 * shared > 3 * self.recorded.len().max(self.trained_on.len())
+            && 4 * shared > 3 * in_use.len().max(self.trained_on.len())
     }
 
-    /// Records that `detector` was trained on the visits that were last dated.
-    pub(super) fn record_training(&mut self, detector: &[u8]) {
+    pub(super) fn record_training(&mut self, detector: &[u8], chosen: &Chosen<'_>) {
         self.detector = Some(Digest::of(detector));
-        self.trained_on = self.recorded.keys().copied().collect();
+        self.trained_on = fingerprints(chosen);
     }
+}
+
+fn fingerprints(chosen: &Chosen<'_>) -> BTreeSet<u64> {
+    chosen.sites.iter().flat_map(|site| &site.visits).map(|visit| fingerprint(visit)).collect()
 }
 
 fn fingerprint(visit: &Visit) -> u64 {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::time::Duration;
 
-use mockingbird_schema::{Bursts, FEWEST_CELLS, Listing, References, Site};
+use mockingbird_schema::{Bursts, Collected, FEWEST_CELLS, Listing, References, Site, UnixTime};
 use mockingbird_traces::Visit;
 
 use super::{ComposeError, median};
@@ -107,6 +108,16 @@ pub(super) fn choose(all: &[Visit], visits_per_site: usize) -> Result<Chosen<'_>
 }
 
 impl Chosen<'_> {
+    /// When the references were recorded, if each of them says so and none is from the future.
+    pub(super) fn collected(&self, now: UnixTime) -> Option<Collected> {
+        let references = self.sites.iter().flat_map(|site| &site.references);
+        let times: BTreeSet<_> = references.map(|visit| visit.recorded).collect::<Option<_>>()?;
+        let (oldest, newest) = (*times.first()?, *times.last()?);
+        // A date without its zone is up to 14 hours ahead.
+        let is_past = newest.since(now) <= Duration::from_hours(14);
+        is_past.then_some(Collected { oldest: oldest.min(now), newest: newest.min(now) })
+    }
+
     /// The references, without their maxima.
     pub(super) fn references(&self) -> References {
         let bursts = |visits: &[&Visit]| visits.iter().map(|visit| reference(visit)).collect();

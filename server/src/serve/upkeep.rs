@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use mockingbird_client::{Directory, Fetcher, RefreshError};
 use mockingbird_schema::Epoch;
 use tokio::process::Command;
 use tokio::task::spawn_blocking;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::now;
 use super::state::{State, WATCH_PERIOD};
@@ -39,35 +39,43 @@ pub enum Upkeep {
 impl Upkeep {
     pub(super) async fn run(self, state: &Arc<State>) -> Infallible {
         let recheck = RECHECK.min(state.config.period);
-        loop {
-            let pause = match &self {
-                Self::None => std::future::pending().await,
-                Self::Publish(program) => {
-                    let outcome = publish_if_due(program, state).await;
-                    let pause = if outcome.is_ok() { WATCH_PERIOD } else { recheck };
-                    state.report("publishing", outcome);
-                    pause
-                }
-                Self::Mirror(mirror) => {
-                    state.report("mirroring", mirror.sync().await.map(drop));
-                    recheck.mul_f64(rand::random_range(0.5..1.0))
-                }
-            };
-            sleep(pause).await;
+        match self {
+            Self::None => std::future::pending().await,
+            Self::Publish(program) => keep_publishing(&program, state, recheck).await,
+            Self::Mirror(mirror) => loop {
+                state.report("mirroring", mirror.sync().await.map(drop));
+                sleep(recheck.mul_f64(rand::random_range(0.5..1.0))).await;
+            },
         }
     }
 }
 
-async fn publish_if_due(program: &PathBuf, state: &State) -> Result<(), Failure> {
-    let (home, limit) = (&state.home, state.config.publish_timeout);
-    let checking = home.clone();
-    if !spawn_blocking(move || checking.is_due(now())).await?? {
-        return Ok(());
+/// A failure stands until the next try, or until no bundle is due, as after a `publish` by hand.
+async fn keep_publishing(program: &Path, state: &State, recheck: Duration) -> Infallible {
+    let mut next_try = Instant::now();
+    loop {
+        let home = state.home.clone();
+        let is_due = async { Ok::<_, Failure>(spawn_blocking(move || home.is_due(now())).await??) };
+        let outcome = match is_due.await {
+            Ok(false) => Some(Ok(())),
+            _ if Instant::now() < next_try => None,
+            Ok(true) => Some(publish(program, state).await),
+            Err(cause) => Some(Err(cause)),
+        };
+        if let Some(outcome) = outcome {
+            next_try = Instant::now() + if outcome.is_ok() { Duration::ZERO } else { recheck };
+            state.report("publishing", outcome);
+        }
+        sleep(WATCH_PERIOD).await;
     }
+}
+
+async fn publish(program: &Path, state: &State) -> Result<(), Failure> {
+    let (home, limit) = (&state.home, state.config.publish_timeout);
     tracing::info!("publishing");
     let mut command = Command::new(program);
     command
-        .args(["publish", "--quiet", "--unattended", "--"])
+        .args(["publish", "--quiet", "--"])
         .arg(home.root())
         .stdin(Stdio::null())
         .kill_on_drop(true);
