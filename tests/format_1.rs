@@ -17,7 +17,8 @@ const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/v1");
 /// When the stored files were made.
 const THEN: UnixTime = UnixTime(1_799_020_800);
 /// These were refused for their flocks, which a client now reads past and never follows.
-const ABOUT_FLOCKS: [&str; 3] = ["dense-stop-points.bundle", "reshuffled.bundle", "tiny-flock.bundle"];
+const ABOUT_FLOCKS: [&str; 3] =
+    ["dense-stop-points.bundle", "reshuffled.bundle", "tiny-flock.bundle"];
 
 fn restored() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -115,5 +116,6 @@ fn a_directory_goes_on_with_its_keys_settings_traces_and_records() {
 fn a_bridge_keeps_its_pin() {
     let (sandbox, (_or_port, address)) = (restored(), listen());
     let line = sandbox.text("bridge/mockingbird-bridge-line.txt");
-    assert_says(line, &Managed::bridge(&sandbox, &format!("ORPORT={address}")).arguments);
+    let bridge = Managed::bridge(&sandbox, &format!("ORPORT={address}"), "");
+    assert_says(line, bridge.arguments.split(';').next().unwrap());
 }

@@ -10,6 +10,7 @@ mod manual;
 mod plan;
 mod serve;
 mod signals;
+mod status;
 mod terminal;
 mod traces;
 mod transport;
@@ -68,6 +69,8 @@ enum Command {
     Plan(plan::Plan),
     /// Run as tor's pluggable transport, client or bridge. Tor starts it
     Transport(transport::Transport),
+    /// Show whether the running transport's link is up, and what it has cost
+    Status(status::Status),
     /// Run a command as one visit, announced to the transport
     Announce(transport::Announce),
     /// Replay recorded visits through the defense, and write what the link would show
@@ -85,7 +88,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, quiet } = Arguments::parse();
+    let Arguments { command, quiet } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(mistake) => return transport::reject_arguments(&mistake),
+    };
     if let Command::Demo(_) | Command::Publish(_) | Command::Audit(_) | Command::Trial(_) = command
     {
         restart_without_candles_threads();
@@ -106,6 +112,7 @@ fn main() -> ExitCode {
         Command::Inspect(inspect) => inspect.run(terminal),
         Command::Plan(plan) => plan.run(terminal),
         Command::Transport(transport) => transport.run(),
+        Command::Status(status) => status.run(terminal),
         Command::Announce(announce) => announce.run(),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),

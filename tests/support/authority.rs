@@ -24,9 +24,7 @@ pub(crate) static SMALL: LazyLock<Draft> =
 pub(crate) fn draft(visits: &[Visit]) -> Draft {
     let mut config = Config::default();
     config.force = true;
-    compose(visits, &config, &mut Ledger::default(), None, *START, &|_, _, _| {})
-        .unwrap()
-        .draft
+    compose(visits, &config, &mut Ledger::default(), None, *START, &|_, _, _| {}).unwrap().draft
 }
 
 pub(crate) fn with_epoch(draft: &Draft, epoch: u64) -> Draft {

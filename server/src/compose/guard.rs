@@ -92,7 +92,8 @@ impl Fit {
         let estimates = manifest.paces.iter().map(|offer| offer.estimate);
         let estimates = estimates.collect::<Option<Vec<_>>>()?;
         let levels = estimates.len() as f64;
-        let rates = manifest.paces.iter().map(|offer| f64::from(offer.pace.peak_rate()).ln());
+        let rates =
+            manifest.paces.iter().map(|offer| f64::from(offer.pace.surge.usual_rate()).ln());
         let shares = estimates.iter().map(|estimate| f64::from(estimate.site_named));
         Some(Self {
             visits: estimates.first()?.visits,
