@@ -96,16 +96,15 @@ impl Summary {
     }
 
     /// Gauges for Prometheus.
-    pub(crate) fn gauges(&self) -> [(&'static str, u64); 4] {
-        [
+    pub(crate) fn gauges(&self) -> Vec<(&'static str, u64)> {
+        let mut gauges = vec![
             ("epoch", self.epoch.0),
             ("valid_until_timestamp_seconds", self.valid_until.0.0),
-            (
-                "oldest_reference_timestamp_seconds",
-                self.oldest_reference.map_or(0, |date| date.0.0),
-            ),
             ("signing_key_expiry_timestamp_seconds", self.first_expiry().0),
-        ]
+        ];
+        let oldest = self.oldest_reference;
+        gauges.extend(oldest.map(|date| ("oldest_reference_timestamp_seconds", date.0.0)));
+        gauges
     }
 
     fn validity(&self) -> Validity {
