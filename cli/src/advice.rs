@@ -9,7 +9,7 @@ use mockingbird_client::{
 use mockingbird_collect::{CollectError, ListError};
 use mockingbird_lab::{AuditError, SpecError, TrialError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
-use mockingbird_server::{ComposeError, HomeError, MirrorError, ServeError};
+use mockingbird_server::{ComposeError, HomeError, MirrorError, ServeError, printable};
 use mockingbird_traces::{ReadError, WriteError};
 use mockingbird_transport::{ControlError, SetupError};
 
@@ -29,6 +29,7 @@ pub(crate) fn explain(error: &anyhow::Error) -> String {
             text = text + ": " + cause.trim_end();
         }
     }
+    let text = text.lines().map(printable).collect::<Vec<_>>().join("\n");
     let next_step = error.chain().find_map(next_step);
     [text.trim_start_matches(": ")].into_iter().chain(next_step).collect::<Vec<_>>().join("\n")
 }
@@ -95,10 +96,16 @@ fn for_home(error: &HomeError) -> &'static str {
             "Give --host a name such as directory.example, without a scheme or a port."
         }
         HomeError::Compose(ComposeError::Drastic(_)) => {
-            "Check the traces. If they are right, run `mockingbird publish DIR` by hand."
+            "Check the traces. If they are right, run `mockingbird publish` once with --force."
+        }
+        HomeError::ClockBehind { is_before_key: false, .. } => {
+            "Correct the clock. If it is right, and was ahead then, run `mockingbird publish` once with --force."
+        }
+        HomeError::ClockBehind { .. } => {
+            "Correct the clock. If it is right, run `mockingbird keys rotate DIR`, and then publish with --force."
         }
         HomeError::Compose(ComposeError::Defended(_)) => {
-            "Keep the output of `defend` outside the traces."
+            "Keep the output of `defend`, or of any other defense, outside the traces."
         }
         HomeError::NotACosigner(_) => {
             "Give the trust file that lists every authority, and the publisher's latest bundle."
@@ -185,6 +192,9 @@ fn for_refresh(error: &RefreshError) -> &'static str {
 fn for_fetch(error: &FetchError) -> &'static str {
     match error {
         FetchError::Install(InstallError::Refused(error)) => for_bundle(error),
+        FetchError::Install(InstallError::NoPace(_)) => {
+            "Tell the directory's operator. To study that bundle, fetch it into a new cache."
+        }
         FetchError::Install(InstallError::Cache(_)) => CHECK_DISK,
         FetchError::OnionWithoutTor => {
             "Give the SOCKS port of a running tor, as in `--socks 127.0.0.1:9050`."
@@ -204,6 +214,7 @@ fn for_fetch(error: &FetchError) -> &'static str {
 fn for_collect(error: &CollectError) -> &'static str {
     match error {
         CollectError::Busy(_) => "Wait for it to end, or give --out another folder.",
+        CollectError::Root => "Run it as another user. For pages that you trust, add --no-sandbox.",
         CollectError::Program(..) => "Install tor, or give its path with --tor.",
         CollectError::Torrc { .. } => "Give the collector a torrc of its own, without that line.",
         CollectError::Tor(_) => "Check the torrc, the clock and the network, and run it again.",

@@ -7,14 +7,13 @@ use mockingbird_client::Access;
 use mockingbird_schema::{Certificate, Grant, SecretKey, Signer, Trust, UnixTime};
 use serde::{Deserialize, Serialize};
 
-use crate::home::{Locked, TRUST};
-use crate::publish::LEDGER;
+use crate::home::{LEDGER, Locked, TRUST};
 use crate::{Home, HomeError};
 
 const IDENTITY_KEY: &str = "keys/identity.key";
 const SIGNING_KEY: &str = "keys/signing.key";
 /// A year unattended, and half a year to notice.
-const SIGNING_KEY_LIFE: Duration = Duration::from_hours(548 * 24);
+pub(crate) const SIGNING_KEY_LIFE: Duration = Duration::from_hours(548 * 24);
 
 /// What becomes of the earlier signing keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

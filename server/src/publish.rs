@@ -5,19 +5,18 @@ use std::time::Duration;
 
 use mockingbird_client::{Access, Bundle, LoadError};
 use mockingbird_schema::{
-    BundleError, Certificate, Epoch, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime,
+    BundleError, Certificate, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime, Validity,
     cosign,
 };
 use mockingbird_traces::Visit;
 
-use crate::home::{LIVE_BUNDLE, TRUST};
+use crate::home::{LEDGER, LIVE_BUNDLE, PENDING_BUNDLE, SIGNED, TRUST};
+use crate::keys::SIGNING_KEY_LIFE;
 use crate::release::rehearse;
-use crate::{Config, Home, HomeError, Progress, Selection, compose};
+use crate::{Config, Home, HomeError, Ledger, Progress, Selection, compose};
 
-pub(crate) const LEDGER: &str = "state/ledger.json";
-/// The history of a client that has seen all that this authority has signed or co-signed.
-pub(crate) const SIGNED: &str = "state/signed.json";
-pub(crate) const PENDING_BUNDLE: &str = "pending.bundle";
+/// A time service may set a clock back by this much.
+const CLOCK_STEP: Duration = Duration::from_mins(5);
 
 /// What [`Home::publish`] made.
 #[derive(Debug)]
@@ -62,7 +61,15 @@ impl Home {
         }
         let previous = self.previous(&any_one, &signer)?;
 
-        let mut ledger = self.read_state(LEDGER)?;
+        let mut ledger: Ledger = self.read_state(LEDGER)?;
+        previous.iter().for_each(|previous| ledger.catch_up(previous));
+        if let Some(last) = ledger.last_published().filter(|last| last.since(now) > CLOCK_STEP) {
+            // No bundle was dated wrongly, if the clock is behind the making of its key too.
+            let is_before_key = expires.since(now) > SIGNING_KEY_LIFE + Validity::CLOCK_SKEW;
+            if is_before_key || !config.force {
+                return Err(HomeError::ClockBehind { now, last, is_before_key });
+            }
+        }
         let composed = compose(visits, config, &mut ledger, previous.as_ref(), now, progress)?;
         let bytes = composed.draft.sign(&signer).map_err(LoadError::from)?;
         let signed = self.read_state(SIGNED)?;
@@ -136,13 +143,6 @@ impl Home {
         }))
     }
 
-    /// The epoch of the bundle that waits for more signatures, if there is one.
-    pub(crate) fn pending_epoch(&self) -> Result<Option<Epoch>, HomeError> {
-        let Some(bytes) = self.read(PENDING_BUNDLE)? else { return Ok(None) };
-        let any_one = self.any_one_of(&self.trust()?)?;
-        Ok(Signed::verify(&bytes, &any_one).ok().map(|signed| signed.manifest().epoch))
-    }
-
     /// What `identity` granted to the keys that signed the pending and the live bundle.
     pub(crate) fn published_grants(&self, identity: PublicKey) -> Result<Vec<Grant>, HomeError> {
         let own = Trust::new(1, vec![identity]).map_err(|cause| self.invalid(TRUST, cause))?;
@@ -170,10 +170,6 @@ impl Home {
     fn latest_bytes(&self) -> Result<Vec<(&'static str, Vec<u8>)>, HomeError> {
         let read = |name| self.read(name).map(|bytes| bytes.map(|bytes| (name, bytes))).transpose();
         [PENDING_BUNDLE, LIVE_BUNDLE].into_iter().filter_map(read).collect()
-    }
-
-    pub(crate) fn any_one_of(&self, trust: &Trust) -> Result<Trust, HomeError> {
-        Trust::new(1, trust.authorities().to_vec()).map_err(|cause| self.invalid(TRUST, cause))
     }
 }
 

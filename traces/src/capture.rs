@@ -11,12 +11,12 @@ use pcap_file::DataLink;
 use pcap_file::pcap::{PcapParseError, PcapParser, PcapTsResolution};
 use pcap_file::pcapng::{Block, PcapNgParseError, PcapNgParser};
 
-use self::link::Connections;
+pub(crate) use self::link::Connections;
+pub(crate) use self::segment::Segment;
 use crate::finding::Content;
+use crate::limits::LARGEST_FRAME;
 use crate::{Fault, Format};
 
-/// libpcap's largest snap length. A packet that claims more is damaged, and not just unfinished.
-const LARGEST_FRAME: usize = 262_144;
 /// No visit is longer, and one wrong time would skew every pace that is fitted to the set.
 const LONGEST_SPAN: Micros = Micros::from_secs(24 * 3600);
 
@@ -88,9 +88,9 @@ pub(crate) fn parse_pcapng(bytes: &[u8]) -> Result<Content, Fault> {
 /// Crawlers stop the capturing program by killing it, which leaves the last packet `unfinished`.
 fn content(connections: Connections, unfinished: &[u8]) -> Result<Content, Fault> {
     let format = if unfinished.is_empty() { Format::Capture } else { Format::UnfinishedCapture };
-    let trace = connections.into_trace()?;
-    if trace.duration() > LONGEST_SPAN {
+    let content = Content::of(format, connections.into_cells()?);
+    if content.trace.duration() > LONGEST_SPAN {
         return Err(Fault::CaptureSpan);
     }
-    Ok(Content::unlabelled(format, trace))
+    Ok(content)
 }
