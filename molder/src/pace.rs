@@ -122,7 +122,7 @@ impl Pace {
         let beat = Micros::from_millis(125);
         Self {
             tick,
-            murmur: Murmur { beat, stretch: 24, trigger: 5, retrigger: 12, opening: 8, grid: 8 },
+            murmur: Murmur { beat, stretch: 24, trigger: 5, retrigger: 24, opening: 8, grid: 8 },
             surge: Surge {
                 rates: vec![rate],
                 outgoing: 48,
@@ -132,7 +132,7 @@ impl Pace {
             },
             stream: Stream {
                 probe: 0,
-                busy_percent: 95,
+                busy_percent: 97,
                 early_check: (least / 2).clamp(2, Self::MEMORY.into()) as u8,
                 late_check: (3 * least / 2).min(Self::MEMORY.into()) as u8,
                 leap: 4,

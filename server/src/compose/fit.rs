@@ -21,7 +21,7 @@ const ROUNDS: usize = 24;
 /// Each round tries this many random moves of the shape, and their opposites.
 const MOVES: usize = 5;
 /// The longest move of a knob, in its own steps, in the first round and in the last.
-const REACH: (f64, f64) = (1.3, 0.3);
+const REACH: (f64, f64) = (1.8, 0.4);
 /// How much the best trials of a round, in order, pull the shape toward them.
 const PULL: [f64; 5] = [0.36, 0.26, 0.18, 0.12, 0.08];
 /// The prices of extra cells and extra time: at first, at least, and past a budget.
@@ -90,7 +90,7 @@ fn search(
 /// The extra cells and the extra time that a level may spend.
 fn budget(level: Level) -> [f64; 2] {
     match level {
-        Level::Light => [1.17, 0.91],
+        Level::Light => [1.18, 0.92],
         Level::Balanced => [1.59, 0.62],
         Level::Strong => [2.33, 0.61],
         Level::Fast => [2.97, 0.275],

@@ -49,38 +49,38 @@ struct Knob {
     step: f64,
 }
 
-pub(super) const KNOB_COUNT: usize = 18;
+pub(super) const KNOB_COUNT: usize = 11;
 const KNOBS: [Knob; KNOB_COUNT] = [
     // The surge's rate ÷ the usual cells in the usual duration.
-    Knob { start: [1.5, 2.1, 2.5, 4.0], range: (0.3, 12.0), step: 0.06 },
+    Knob { start: [1.46, 2.1, 2.5, 4.0], range: (0.3, 12.0), step: 0.06 },
     // Its least length ÷ the usual duration.
-    Knob { start: [0.88, 0.87, 1.4, 0.75], range: (0.2, 4.0), step: 0.1 },
+    Knob { start: [0.87, 0.87, 1.5, 0.75], range: (0.2, 4.0), step: 0.1 },
     // Its second stretch ÷ the first, and each later one ÷ the last.
-    Knob { start: [0.22, 0.3, 0.72, 0.45], range: (0.11, 1.5), step: 0.2 },
-    Knob { start: [1.25; 4], range: (1.2, 3.0), step: 0.08 },
+    Knob { start: [0.22, 0.3, 0.8, 0.45], range: (0.11, 1.5), step: 0.2 },
+    Knob { start: [1.25; 4], range: (1.15, 3.0), step: 0.08 },
     // Its share of outgoing slots ÷ the traces' share.
-    Knob { start: [1.7; 4], range: (0.7, 6.0), step: 0.08 },
-    // Its rate at the start, at the first stop point and after that, ÷ the rate.
+    Knob { start: [1.65; 4], range: (0.7, 6.0), step: 0.08 },
+    // Its rate at the start, and at the first stop point, ÷ the rate.
     Knob { start: [0.7; 4], range: (0.2, 3.0), step: 0.15 },
     Knob { start: [0.9; 4], range: (0.2, 3.0), step: 0.15 },
-    Knob { start: [1.0; 4], range: (0.3, 3.0), step: 0.08 },
-    // The quiet that ends it ÷ the usual duration, and the cells allowed in that ÷ the usual cells.
-    Knob { start: [0.12; 4], range: (0.03, 1.0), step: 0.25 },
-    Knob { start: [0.006; 4], range: (0.003, 0.3), step: 0.4 },
-    // The waiting cells that start a surge again.
-    Knob { start: [24.0; 4], range: (8.0, 32.0), step: 0.2 },
-    // The grid on which a surge starts after that or after a restart, ÷ the usual duration.
+    // The quiet that ends it ÷ the usual duration.
+    Knob { start: [0.13; 4], range: (0.1, 1.0), step: 0.2 },
+    // The grid on which it starts after a restart ÷ the usual duration.
     Knob { start: [0.17; 4], range: (0.1, 0.3), step: 0.15 },
-    // The early check, the late one, the leap's stretch and its tail, ÷ the usual duration.
-    Knob { start: [0.7; 4], range: (0.2, 0.8), step: 0.15 },
-    Knob { start: [1.6; 4], range: (0.4, 1.8), step: 0.1 },
-    Knob { start: [0.25; 4], range: (0.1, 0.6), step: 0.2 },
-    Knob { start: [0.6; 4], range: (0.1, 2.0), step: 0.25 },
-    // The share of slots that may be empty on a busy link.
-    Knob { start: [0.03; 4], range: (0.03, 0.3), step: 0.3 },
-    // The rungs of a leap.
-    Knob { start: [5.0, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
+    // The early check for a stream ÷ the usual duration, and the rungs of its leap.
+    Knob { start: [0.7; 4], range: (0.2, 0.8), step: 0.1 },
+    Knob { start: [5.5, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
 ];
+
+// These matter little to the fit, and each further knob makes the search noisier.
+/// The cells that the quiet may hold, and those that start a surge after a restart, ÷ the usual
+/// cells. The dearer a surge, the more it takes to tell a page from tor's own cells.
+const QUIET_CELLS: f64 = 0.006;
+const OPENING_CELLS: f64 = 0.0033;
+/// The late check for a stream, its leap and its tail, ÷ the usual duration.
+const LATE_CHECK: f64 = 1.7;
+const LEAP: f64 = 0.26;
+const TAIL: f64 = 0.65;
 
 /// A setting of every knob, as logarithms.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,8 +102,7 @@ impl Shape {
     /// A pace within the client's bounds.
     pub(super) fn pace(self, scale: &Scale) -> Pace {
         let [rate, least, growth, widening, outgoing, rest @ ..] = self.0.map(f64::exp);
-        let [at_start, at_stop, after_stop, quiet, quiet_cells, rest @ ..] = rest;
-        let [retrigger, grid, early_check, late_check, stretch, tail, slack, leap] = rest;
+        let [at_start, at_stop, quiet, grid, early_check, leap] = rest;
         let rate = rate * scale.cells / scale.seconds;
         let plain =
             Pace::plain(rate, Micros::from_secs_f64(least * scale.seconds), [growth, widening]);
@@ -121,34 +120,30 @@ impl Shape {
             late => at_stop.powf(late - 1.0),
         });
         let (slowest, fastest) = Pace::SURGE_RATES.into_inner();
-        let rates =
-            contour.chain([after_stop]).map(|part| ((part * rate) as u16).clamp(slowest, fastest));
+        let rates = contour.chain([1.0]).map(|part| ((part * rate) as u16).clamp(slowest, fastest));
         let (leanest, richest) = Pace::OUTGOING.into_inner();
         Pace {
             tick: plain.tick,
             murmur: Murmur {
-                retrigger: retrigger.round() as u16,
-                // The dearer a surge, the more it takes to tell a page from tor's own cells.
-                opening: ((scale.cells / 300.0) as u16)
+                opening: ((OPENING_CELLS * scale.cells) as u16)
                     .clamp(*Pace::TRIGGERS.start(), *Pace::TRIGGERS.end()),
                 grid: count(grid, plain.murmur.beat, Micros::from_secs(3)).max(1) as u8,
                 ..plain.murmur
             },
             stream: Stream {
                 probe: probe(scale.opening_pause, plain.tick),
-                busy_percent: (100.0 * (1.0 - slack)).round() as u8,
                 early_check: remembered(early_check, 2),
-                late_check: remembered(late_check, 2),
+                late_check: remembered(LATE_CHECK, 2),
                 leap: leap.round() as u8,
-                stretch: remembered(stretch, 2),
-                tail: remembered(tail, 0),
+                stretch: remembered(LEAP, 2),
+                tail: remembered(TAIL, 0),
                 ..plain.stream
             },
             surge: Surge {
                 rates: rates.collect(),
                 outgoing: ((256.0 * outgoing * scale.outgoing) as u8).clamp(leanest, richest),
                 quiet_ticks: remembered(quiet, 1),
-                quiet_cells: ((quiet_cells * scale.cells) as u16).max(6),
+                quiet_cells: ((QUIET_CELLS * scale.cells) as u16).max(6),
                 stretches: plain.surge.stretches.clone(),
             },
         }
