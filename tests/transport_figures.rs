@@ -73,6 +73,9 @@ fn two_hundred_surging_links() {
     assert!(seconds < 1.05 * f64::from(SECONDS) && slots > 155.0);
 }
 
+/// Of how late a second's frames were, in order.
+type Statistic = fn(&[f64]) -> f64;
+
 #[expect(clippy::disallowed_methods, reason = "a capture's times are the calendar's")]
 fn since_1970() -> Duration {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap()
@@ -142,7 +145,7 @@ fn busy_seconds_against_idle_ones() {
     }
     seconds.iter_mut().for_each(|second| second.sort_by(f64::total_cmp));
     assert!(seconds.iter().all(|second| second.len() > 30), "the link did not surge throughout");
-    let features: [(&str, fn(&[f64]) -> f64); 5] = [
+    let features: [(&str, Statistic); 5] = [
         ("mean", |late| late.iter().sum::<f64>() / late.len() as f64),
         ("median", |late| late[late.len() / 2]),
         // Two frames a second start the ticks, and are off the grid.

@@ -254,7 +254,7 @@ mod tests {
         };
         tokio::select! {
             () = flush => {}
-            read = peer.read_exact(&mut received) => _ = read.unwrap(),
+            read = peer.read_exact(&mut received) => assert!(read.is_ok()),
         }
         assert!(received == bytes && Instant::now() >= departure);
     }
