@@ -5,7 +5,8 @@ use mockingbird_schema::{UnixTime, Validity};
 
 use crate::support::authority::{ALICE, BOB, START, with_epoch};
 use crate::support::ends::{
-    Ends, Managed, OWN_BUNDLE, accept, assert_carries, assert_unvisited, brisk, listen, read_all, with_bundle,
+    Ends, Managed, OWN_BUNDLE, accept, assert_carries, assert_unvisited, brisk, listen, read_all,
+    with_bundle,
 };
 use crate::support::sandbox::Sandbox;
 use crate::support::{DAY, assert_says, eventually};
