@@ -96,16 +96,21 @@ impl Summary {
     }
 
     /// Gauges for Prometheus.
-    pub(crate) fn gauges(&self) -> [(&'static str, u64); 4] {
-        [
+    pub(crate) fn gauges(&self) -> Vec<(&'static str, u64)> {
+        let mut gauges = vec![
             ("epoch", self.epoch.0),
             ("valid_until_timestamp_seconds", self.valid_until.0.0),
-            (
-                "oldest_reference_timestamp_seconds",
-                self.oldest_reference.map_or(0, |date| date.0.0),
-            ),
             ("signing_key_expiry_timestamp_seconds", self.first_expiry().0),
-        ]
+        ];
+        let oldest = self.oldest_reference;
+        gauges.extend(oldest.map(|date| ("oldest_reference_timestamp_seconds", date.0.0)));
+        gauges
+    }
+
+    fn validity(&self) -> Validity {
+        let [valid_after, fresh_until, valid_until] =
+            [self.valid_after, self.fresh_until, self.valid_until].map(|date| date.0);
+        Validity { valid_after, fresh_until, valid_until }
     }
 
     fn first_expiry(&self) -> UnixTime {
@@ -197,6 +202,9 @@ impl Status {
             Some(bundle) if now + Validity::CLOCK_SKEW < bundle.valid_after.0 => {
                 problems.push(format!("the bundle is not valid until {}", bundle.valid_after.0));
             }
+            Some(bundle) if bundle.validity().is_overdue(now) => {
+                problems.push(format!("the next bundle is overdue since {}", bundle.fresh_until.0));
+            }
             Some(bundle) if bundle.first_expiry() < bundle.valid_until.0 + KEY_WARNING => {
                 problems.push(format!("a signing key expires at {}", bundle.first_expiry()));
             }
@@ -264,6 +272,12 @@ impl Status {
         rows.extend(self.bundle.iter().flat_map(Summary::rows));
         rows
     }
+}
+
+/// `text` as one line that a terminal only prints, whatever file's name is in it.
+pub fn printable(text: &str) -> String {
+    let escaped = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    text.chars().map(escaped).collect()
 }
 
 fn days(seconds: u64) -> String {

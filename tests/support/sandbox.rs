@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use mockingbird_traces::{Visit, synthetic, write_text};
+use mockingbird_traces::{Visit, synthetic, write_dated};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -26,7 +26,7 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.write_visits("traces", &synthetic::visits(3, 10, now()));
         sandbox.run("init dir");
-        sandbox.run("publish dir --traces traces");
+        sandbox.run("publish dir --traces traces --force");
         sandbox
     }
 
@@ -50,7 +50,7 @@ impl Sandbox {
     pub(crate) fn write_visits(&self, folder: &str, visits: &[Visit]) {
         for visit in visits {
             let mut text = Vec::new();
-            write_text(&mut text, &visit.trace).unwrap();
+            write_dated(&mut text, &visit.trace, visit.recorded.unwrap_or_default()).unwrap();
             self.write(&format!("{folder}/{}", visit.name), text);
         }
     }
@@ -131,6 +131,11 @@ impl Sandbox {
     #[track_caller]
     pub(crate) fn curl(&self, arguments: &str) -> String {
         self.shell(&format!("curl -sS --max-time 60 --cacert dir/tls/cert.pem {arguments}"))
+    }
+
+    /// The problems with their causes, or `ok`.
+    pub(crate) fn health(&self, server: &Serving) -> String {
+        self.curl(&format!("{}/health", server.admin))
     }
 
     pub(crate) fn status(&self, server: &Serving) -> Value {

@@ -9,12 +9,16 @@ use crate::Fault;
 pub(crate) const LONGEST_LINE: usize = 4096;
 /// In bytes, for a path inside an archive.
 pub(crate) const LONGEST_NAME: usize = 1024;
+/// For what a tar says of one member: its name, its attributes and its holes.
+pub(crate) const LONGEST_TAR_HEADERS_KIB: u64 = 1024;
 /// For a file that is held in memory: text, a capture, or any member of an archive.
 pub(crate) const LARGEST_FILE_MIB: u64 = 256;
 /// A gigabyte of traffic. Heavy pages have some ten thousand cells.
 pub(crate) const MOST_CELLS_A_VISIT: usize = 2_000_000;
 /// The most that one IP packet holds.
 pub(crate) const LARGEST_PACKET: u32 = 65_535;
+/// libpcap's largest snap length. A packet that claims more is damaged, and not just unfinished.
+pub(crate) const LARGEST_FRAME: usize = 262_144;
 /// Eight gigabytes in memory.
 pub(crate) const MOST_CELLS: usize = 1_000_000_000;
 /// Files and array rows together.
