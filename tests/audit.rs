@@ -9,14 +9,14 @@ use rand::seq::SliceRandom;
 use serde_json::Value;
 
 use crate::support::assert_says;
-use crate::support::authority::{ALICE, START, TWO_FLOCKS};
+use crate::support::authority::{ALICE, LARGE, START};
 use crate::support::sandbox::Sandbox;
 
 pub(crate) const BUNDLE: &str = "--bundle bundle --trust trust.toml";
 
 pub(crate) fn sandbox_with(visits: &[Visit]) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("bundle", ALICE.sign(&TWO_FLOCKS));
+    sandbox.write("bundle", ALICE.sign(&LARGE));
     sandbox.write("trust.toml", ALICE.trust().to_string());
     sandbox.write_visits("traces", visits);
     sandbox

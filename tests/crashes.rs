@@ -9,7 +9,7 @@ use mockingbird_schema::Digest;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::authority::{ALICE, Client, SMALL, TWO_FLOCKS, with_epoch};
+use crate::support::authority::{ALICE, Client, LARGE, SMALL, with_epoch};
 use crate::support::mock::Mock;
 use crate::support::sandbox::Sandbox;
 use crate::support::{assert_says, now};
@@ -156,7 +156,7 @@ fn processes_that_share_a_cache_end_at_the_highest_epoch() {
     let mut client = Client::trusting(ALICE.trust());
     client.sandbox.write("trust.toml", ALICE.trust().to_string());
     let mirrors =
-        [3, 9, 1, 7, 8, 2].map(|epoch| Mock::serving(ALICE.sign(&with_epoch(&TWO_FLOCKS, epoch))));
+        [3, 9, 1, 7, 8, 2].map(|epoch| Mock::serving(ALICE.sign(&with_epoch(&LARGE, epoch))));
     let fetch = |mirror: &Mock| {
         let mut command = client
             .sandbox

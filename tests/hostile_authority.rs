@@ -6,7 +6,7 @@ use prost::Message;
 use tract_onnx::pb::{GraphProto, ModelProto, StringStringEntryProto};
 
 use crate::support::DAY;
-use crate::support::authority::{ALICE, BOB, Client, SMALL, START, TWO_FLOCKS, with_epoch};
+use crate::support::authority::{ALICE, BOB, Client, LARGE, SMALL, START, with_epoch};
 
 fn signed(epoch: u64, signer: &Signer) -> Vec<u8> {
     with_epoch(&SMALL, epoch).sign(signer).unwrap()
@@ -80,12 +80,12 @@ fn a_weak_key_an_expired_certificate_and_a_second_bundle_for_an_epoch_are_refuse
 type Change<'a, T> = &'a dyn Fn(&mut T);
 
 fn each_is_refused<'a>(changes: impl IntoIterator<Item = (&'a str, impl Fn(&mut Draft))>) {
-    let client = Client::holding(&TWO_FLOCKS);
+    let client = Client::holding(&LARGE);
     for (epoch, (cause, change)) in (6..).zip(changes) {
-        let mut draft = with_epoch(&TWO_FLOCKS, epoch);
+        let mut draft = with_epoch(&LARGE, epoch);
         change(&mut draft);
         client.refuses(&ALICE.sign(&draft), cause);
-        client.accepts(&ALICE.sign(&with_epoch(&TWO_FLOCKS, epoch)));
+        client.accepts(&ALICE.sign(&with_epoch(&LARGE, epoch)));
     }
 }
 

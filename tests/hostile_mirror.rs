@@ -8,7 +8,7 @@ use std::time::Duration;
 use mockingbird_client::{Fetcher, Installed, RefreshError, Refreshed, UnixTime};
 use mockingbird_schema::{Digest, Validity, cosign, delta};
 
-use crate::support::authority::{ALICE, BOB, Client, SMALL, START, TWO_FLOCKS, with_epoch};
+use crate::support::authority::{ALICE, BOB, Client, LARGE, SMALL, START, with_epoch};
 use crate::support::mock::{Mock, send};
 use crate::support::{DAY, assert_says, eventually};
 
@@ -140,7 +140,7 @@ fn sections_mixed_from_two_bundles_are_refused() {
 fn a_wrong_delta_or_a_bomb_falls_back_to_the_whole_bundle() {
     let bomb = zstd::encode_all(&[0; 1 << 20][..], 1).unwrap().repeat(50_000);
     let for_another_base =
-        delta::make(&ALICE.sign(&TWO_FLOCKS), &ALICE.sign(&with_epoch(&TWO_FLOCKS, 9))).unwrap();
+        delta::make(&ALICE.sign(&LARGE), &ALICE.sign(&with_epoch(&LARGE, 9))).unwrap();
     let to_a_rollback = delta::make(&epoch(5), &epoch(4)).unwrap();
     for bad in [bomb, for_another_base, to_a_rollback, b"noise".to_vec()] {
         let only_bad = bad.clone();

@@ -15,10 +15,10 @@ use mockingbird_traces::synthetic;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::authority::{START, TWO_FLOCKS, loaded};
+use crate::support::authority::{LARGE, START, loaded};
 use crate::support::link::{Link, Network};
 
-static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| loaded(&TWO_FLOCKS));
+static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| loaded(&LARGE));
 
 /// The seed picks the level too.
 fn schedule(seed: u64) -> Schedule {

@@ -14,7 +14,7 @@ use mockingbird_traces::synthetic;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use crate::support::authority::{ALICE, Client, SMALL, START, TWO_FLOCKS, draft, loaded};
+use crate::support::authority::{ALICE, Client, LARGE, SMALL, START, draft, loaded};
 use crate::support::{DAY, assert_says};
 
 const PAPER: PlanOptions = PlanOptions {
@@ -36,7 +36,7 @@ fn plan(
 
 #[test]
 fn with_one_seed_every_site_listed_or_not_gets_one_schedule() {
-    let bundle = loaded(&TWO_FLOCKS);
+    let bundle = loaded(&LARGE);
     let listed = || bundle.references().listings.iter().map(|listing| listing.site.clone());
     for offer in &bundle.manifest().paces {
         let options = PlanOptions { level: Some(offer.level), ..PlanOptions::default() };
@@ -51,7 +51,7 @@ fn with_one_seed_every_site_listed_or_not_gets_one_schedule() {
 
 #[test]
 fn without_a_seed_no_two_schedules_are_alike_across_threads() {
-    let directory = Client::holding(&TWO_FLOCKS).directory;
+    let directory = Client::holding(&LARGE).directory;
     let plan_many = || {
         (0..1_000)
             .map(|_| directory.plan("site1.example").unwrap().bursts().clone())
@@ -65,7 +65,7 @@ fn without_a_seed_no_two_schedules_are_alike_across_threads() {
 
 #[test]
 fn planning_writes_nothing() {
-    let client = Client::holding(&TWO_FLOCKS);
+    let client = Client::holding(&LARGE);
     let files = client.sandbox.files("cache");
     for site in ["site1.example", "unlisted.invalid"] {
         client.directory.plan(site).unwrap();
@@ -75,7 +75,7 @@ fn planning_writes_nothing() {
 
 #[test]
 fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
-    let bundle = loaded(&TWO_FLOCKS);
+    let bundle = loaded(&LARGE);
     let listing = &bundle.references().listings[3];
     let mut walks = HashSet::new();
     for (targets, duplex) in [
@@ -155,7 +155,7 @@ fn validity_is_checked_at_use_and_a_clock_error_clears() {
 fn a_whole_onnx_loader_gives_the_detectors_answers() {
     use tract_onnx::prelude::*;
 
-    let bundle = loaded(&TWO_FLOCKS);
+    let bundle = loaded(&LARGE);
     let model = tract_onnx::onnx().model_for_read(&mut bundle.detector()).unwrap();
     let model = model.into_optimized().unwrap().into_runnable().unwrap();
     for listing in &bundle.references().listings {

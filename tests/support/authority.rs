@@ -13,7 +13,7 @@ use super::{DAY, now};
 pub(crate) static START: LazyLock<UnixTime> = LazyLock::new(now);
 
 /// 50 sites, with an open world.
-pub(crate) static TWO_FLOCKS: LazyLock<Draft> = LazyLock::new(|| {
+pub(crate) static LARGE: LazyLock<Draft> = LazyLock::new(|| {
     draft(&[synthetic::open_world(20, *START), synthetic::visits(50, 10, *START)].concat())
 });
 
