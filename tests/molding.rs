@@ -5,8 +5,8 @@ use std::mem::discriminant;
 use std::sync::LazyLock;
 
 use mockingbird_client::{
-    BridgeMolder, Bundle, Choice, ClientMolder, Frame, Level, Order, OrderError, PlanOptions,
-    Profile, QUEUE_LIMIT, QueueFull, Run, Schedule, State, Subject,
+    BridgeMolder, Bundle, Choice, ClientMolder, Level, PlanOptions, Profile, QUEUE_LIMIT,
+    QueueFull, Schedule, State, Subject,
 };
 use mockingbird_replay::{Hints, Model, Page, Session};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
@@ -197,26 +197,4 @@ fn a_full_queue_hands_the_cell_back() {
     let mut bridge = BridgeMolder::default();
     (0..QUEUE_LIMIT).for_each(|cell| bridge.push(Micros::ZERO, cell).unwrap());
     assert_eq!((bridge.room(), bridge.push(Micros::ZERO, 7)), (0, Err(QueueFull(7))));
-}
-
-#[test]
-fn the_bridge_caps_what_a_client_can_order() {
-    let order = |bridge: &mut BridgeMolder<()>, header| {
-        bridge.receive(Micros::ZERO, Frame { header, cell: None })
-    };
-    let run = Run { offset: 0, gap: 100, incoming: u64::MAX };
-    for (header, refusal) in [
-        (Order::Begin(Run { gap: 99, ..run }), OrderError::Rate),
-        (Order::Begin(Run { offset: u32::MAX, ..run }), OrderError::Length),
-        (Order::Stop { grid: Micros::ZERO }, OrderError::Rate),
-    ] {
-        assert_eq!(order(&mut BridgeMolder::default(), header), Err(refusal));
-    }
-    // Runs that overlap are laid end to end.
-    let mut bridge = BridgeMolder::default();
-    assert_eq!(
-        (0..100_000).find_map(|_| order(&mut bridge, Order::Begin(run)).err()),
-        Some(OrderError::Length)
-    );
-    assert_eq!(std::iter::from_fn(|| bridge.poll(Micros(999_999))).count(), 10_000);
 }

@@ -144,13 +144,6 @@ impl Course {
             Choice::Stream { rungs } => self.stream(now, rungs),
         };
         let choice = choice.filter(|&choice| choice != self.choice || choice == Choice::Surge)?;
-        // One leap carries any page that the pace was fitted to, so what needs a second is no page.
-        if let (Choice::Stream { rungs: from }, Choice::Stream { rungs: to }) =
-            (self.choice, choice)
-            && to[1] > from[1]
-        {
-            self.age = self.age.max(now.pace.stream.settle.into());
-        }
         if choice == Choice::Surge {
             // After a restart or a probe, the page's opening has passed.
             let Murmur { beat, grid, .. } = now.pace.murmur;
@@ -207,8 +200,9 @@ impl Course {
     }
 
     fn probe(&self, now: &Situation<'_>) -> Option<Choice> {
-        let (ticks, few) = (u32::from(now.pace.stream.probe), now.pace.murmur.trigger.into());
-        let has_died_down = || now.demand.fill((2 * ticks).div_ceil(5)).cells() + now.waiting < few;
+        let (ticks, few) = (u32::from(now.pace.stream.probe), now.pace.surge.quiet_cells.into());
+        let has_died_down =
+            || now.demand.fill((2 * ticks).div_ceil(5)).cells() + now.waiting <= few;
         (self.legs >= ticks)
             .then(|| if has_died_down() { Choice::Murmur { thinning: 0 } } else { Choice::Surge })
     }
@@ -230,7 +224,7 @@ impl Course {
         }
     }
 
-    fn stream(&self, now: &Situation<'_>, rungs: [i8; 2]) -> Option<Choice> {
+    fn stream(&mut self, now: &Situation<'_>, rungs: [i8; 2]) -> Option<Choice> {
         let rules = now.pace.stream;
         // A page must not crawl behind slower traffic. More than a second's worth of cells waiting
         // shows it at once, and a whole stretch of full slots where tor keeps the queue too short.
@@ -244,15 +238,26 @@ impl Course {
         if !self.legs.is_multiple_of(stretch) {
             return None;
         }
+        if !settled {
+            // While it may be a page, it gets one leap and one way back, since each further choice
+            // would tell more pages apart. One leap carries any page that the pace was fitted to,
+            // so what still outruns a surge is no page. Its slots need not be full: tor's window
+            // takes seconds to grow.
+            let (real, usual) = (now.demand.fill(1).real, now.pace.stream_rates([0; 2]));
+            let outruns = |side: usize| {
+                f64::from(real[side]) > f64::from(usual[side]) * now.pace.tick.as_secs_f64()
+            };
+            if !outruns(0) && !outruns(1) {
+                return Some(Choice::Stream { rungs: [0; 2] });
+            }
+            self.age = self.age.max(rules.settle.into());
+        }
         let (busy, leap) = (now.outgrows(rungs, stretch), rules.leap as i8);
         let rungs = match (busy.contains(&true), settled) {
             (true, _) if is_slow => return Some(Choice::Surge),
-            (true, true) => [0, 1].map(|side| rungs[side] + if busy[side] { leap } else { 0 }),
+            (true, _) => [0, 1].map(|side| rungs[side] + if busy[side] { leap } else { 0 }),
             (false, true) => return Some(now.follow(rungs, self.age)),
-            // While it may be a page, both directions move together and by whole leaps, since each
-            // further choice would tell more pages apart.
-            (true, false) => rungs.map(|rung| rung + leap),
-            (false, false) => [0; 2],
+            (false, false) => rungs,
         };
         Some(Choice::Stream { rungs })
     }
@@ -284,8 +289,11 @@ impl Situation<'_> {
         if u64::from(self.demand.fill(stretch).cells() + self.waiting) <= beats / 2 {
             return Choice::Murmur { thinning: 0 };
         }
-        let needed = self.rungs_for((2 * stretch).min(ticks));
-        Choice::Stream { rungs: [0, 1].map(|side| needed[side].min(rungs[side] + 1)) }
+        // The longer look spans a video's pauses, and the shorter one keeps up with a download.
+        let [long, short] = [2 * stretch, stretch].map(|look| self.rungs_for(look.min(ticks)));
+        Choice::Stream {
+            rungs: [0, 1].map(|side| long[side].max(short[side]).min(rungs[side] + 1)),
+        }
     }
 
     fn rungs_for(&self, ticks: u32) -> [i8; 2] {

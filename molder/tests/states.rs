@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use mockingbird_molder::Direction::{Incoming, Outgoing};
 use mockingbird_molder::{
-    BridgeMolder, Bursts, Choice, ClientMolder, Direction, Micros, Murmur, Pace, Schedule, State,
-    Stream, Surge,
+    BridgeMolder, Bursts, Choice, ClientMolder, Direction, Frame, Micros, Murmur, Order,
+    OrderError, Pace, Run, Schedule, State, Stream, Surge,
 };
 
 const MURMUR: Choice = Choice::Murmur { thinning: 0 };
@@ -256,7 +256,7 @@ fn a_probe_carries_a_late_image_and_gives_a_page_its_surge() {
 #[test]
 fn a_heavy_page_leaps_once_though_the_queue_is_short_and_the_next_page_is_no_slower() {
     let mut link = Link::murmuring(pace());
-    link.send(Outgoing, 5).send(Incoming, 1_700).until(25.0);
+    link.send(Outgoing, 5).send(Incoming, 1_350).until(25.0);
     let story = link.story();
     assert_eq!(
         story[..4],
@@ -264,7 +264,7 @@ fn a_heavy_page_leaps_once_though_the_queue_is_short_and_the_next_page_is_no_slo
     );
     assert_eq!(link.rates(13.1, 13.6)[1], 1_200);
     let first = link.last_delivery.since(seconds(10.0));
-    link.send(Outgoing, 5).send(Incoming, 1_700).until(40.0);
+    link.send(Outgoing, 5).send(Incoming, 1_350).until(40.0);
     assert!(link.last_delivery.since(seconds(25.0)) <= first + seconds(0.2));
 }
 
@@ -295,6 +295,96 @@ fn a_video_settles_at_a_rate_that_fits_it_and_a_page_ends_that() {
     link.send(Incoming, 1_000).until(81.0);
     assert_eq!(link.client.state(), State::Surge);
     assert_eq!(link.until(140.0).client.state(), State::Stopped);
+}
+
+#[test]
+fn a_page_ends_a_stream_that_is_too_fast_for_a_queue_to_show_it() {
+    let mut pace = pace();
+    pace.surge.rates = vec![2_000];
+    let mut link = Link::murmuring(pace);
+    link.trickle(Incoming, 400, 0.25, 60.0).decisions.clear();
+    link.send(Incoming, 9_000).until(68.0);
+    assert!(link.decisions.iter().any(|decision| decision.1 == Choice::Surge));
+}
+
+#[test]
+fn what_outruns_a_surge_after_its_leap_stays_fast_without_full_slots() {
+    let mut link = Link::murmuring(pace());
+    link.send(Outgoing, 5).trickle(Incoming, 700, 0.1, 20.0).trickle(Incoming, 700, 0.1, 40.0);
+    assert!(link.story().iter().all(|decision| decision.1 != stream(0, 0)), "{:?}", link.story());
+    assert_eq!((link.unqueued, link.rates(36.0, 40.0)[1]), ([0, 0], 1_200));
+}
+
+#[test]
+fn a_visit_that_begins_gets_a_fresh_surge_unless_a_stream_is_faster() {
+    for (cells, fresh) in [(100, true), (90_000, false)] {
+        let mut link = Link::murmuring(pace());
+        link.send(Outgoing, 5).send(Incoming, cells).until(13.6).decisions.clear();
+        link.client.begin_visit(link.now);
+        assert_eq!(link.until(14.2).story() == [(0.0, Choice::Surge)], fresh, "{cells}");
+    }
+}
+
+#[test]
+fn a_visit_that_never_ends_is_forgotten_when_the_link_stops() {
+    let mut link = Link::new(pace());
+    link.client.begin_visit(link.now);
+    link.until(40.0).decisions.clear();
+    let visit = link.client.begin_visit(link.now);
+    link.until(40.5).trickle(Incoming, 50, 0.1, 43.9).client.end_visit(visit);
+    assert_eq!(link.until(45.0).story(), [(0.0, Choice::Surge), (4.0, MURMUR)]);
+}
+
+#[test]
+fn a_cell_at_the_bridge_wakes_a_stopped_link_and_a_dropped_one_does_not() {
+    let mut link = Link::new(pace());
+    link.until(20.03).decisions.clear();
+    link.bridge.push(link.now, ()).and(link.client.push(link.now, ())).unwrap();
+    link.bridge.clear();
+    link.client.clear();
+    assert_eq!(link.until(30.03).rates(20.0, 21.0), [0, 0]);
+    link.send(Incoming, 1).until(31.0);
+    assert_eq!(link.decisions, [(30.1, Choice::Wake), (30.2, MURMUR)]);
+}
+
+#[test]
+fn a_leg_is_ordered_a_round_trip_ahead() {
+    let mut link = Link::new(pace());
+    link.client.set_round_trip(seconds(0.3));
+    link.client.begin_visit(link.now);
+    link.until(0.45);
+    let first_slot =
+        |way| link.wire.iter().find(|frame| frame.0 > Micros::ZERO && frame.1 == way).unwrap().0;
+    assert_eq!(first_slot(Outgoing).since(first_slot(Incoming)), seconds(0.2975));
+}
+
+#[test]
+fn the_bridge_caps_what_a_client_can_order() {
+    let order = |bridge: &mut BridgeMolder<()>, header| {
+        bridge.receive(Micros::ZERO, Frame { header, cell: None })
+    };
+    let run = Run { offset: 0, gap: 100, incoming: u64::MAX };
+    for (header, outcome) in [
+        (Order::Begin(Run { gap: 99, ..run }), Err(OrderError::Rate)),
+        (Order::Begin(Run { gap: 1_000_001, ..run }), Err(OrderError::Rate)),
+        (Order::Begin(Run { offset: 120_000_000, ..run }), Ok(None)),
+        (Order::Begin(Run { offset: 120_000_001, ..run }), Err(OrderError::Length)),
+        (Order::Stop { grid: Micros::ZERO }, Err(OrderError::Rate)),
+    ] {
+        assert_eq!(order(&mut BridgeMolder::default(), header), outcome);
+    }
+    // Runs that overlap are laid end to end, and cannot pile up behind a slow one.
+    for (first, until) in [(run, 0.999_999), (Run { gap: 1_000_000, ..run }, 62.999_999)] {
+        let mut bridge = BridgeMolder::default();
+        order(&mut bridge, Order::Begin(first)).unwrap();
+        let taken =
+            (0..100_000).take_while(|_| order(&mut bridge, Order::Begin(run)).is_ok()).count();
+        let sent = std::iter::from_fn(|| bridge.poll(seconds(until))).count();
+        assert!(taken <= 18_751 && sent <= 10_000, "{taken} runs, {sent} frames");
+    }
+    let mut bridge = BridgeMolder::default();
+    let lone = Order::Begin(Run { incoming: 1, ..run });
+    assert_eq!((0..100_000).take_while(|_| order(&mut bridge, lone).is_ok()).count(), 18_751);
 }
 
 #[test]

@@ -69,15 +69,14 @@ fn search(
             Ok((Score::of(bench.trial(&shape.moved(steps).pace(&bench.scale))?, level), steps))
         };
         let mut tried = moves.into_par_iter().map(trial).collect::<Result<Vec<_>, Unpaced>>()?;
-        for (score, steps) in &tried {
-            if score.within_budget() < best.0 {
-                best = (score.within_budget(), shape.moved(*steps));
-            }
+        // Only the shape itself can win: the best of many trials is partly the luckiest.
+        let (unmoved, _) = &tried[2 * MOVES];
+        if unmoved.within_budget() < best.0 {
+            best = (unmoved.within_budget(), shape);
         }
-        let overspent = tried[2 * MOVES].0.overspent;
+        let overspent = unmoved.overspent;
         prices = [0, 1]
             .map(|at| (prices[at] + STIFFNESS * overspent[at]).clamp(LEAST_PRICES[at], OVERDRAFT));
-        // A blend of the better trials, since the single best is partly the luckiest.
         tried.sort_by(|a, b| a.0.at(prices).total_cmp(&b.0.at(prices)));
         let blend =
             |knob: usize| tried.iter().zip(PULL).map(|((_, steps), pull)| pull * steps[knob]).sum();
@@ -91,7 +90,7 @@ fn search(
 fn budget(level: Level) -> [f64; 2] {
     match level {
         Level::Light => [1.18, 0.92],
-        Level::Balanced => [1.59, 0.62],
+        Level::Balanced => [1.575, 0.62],
         Level::Strong => [2.33, 0.61],
         Level::Fast => [2.97, 0.275],
     }

@@ -16,6 +16,8 @@ pub(super) struct Scale {
     outgoing: f64,
     /// Three visits in four have no longer pause while they could be in a probe, in seconds.
     opening_pause: f64,
+    /// Only one visit in a hundred lasts longer, in seconds.
+    longest: f64,
 }
 
 impl Scale {
@@ -28,12 +30,13 @@ impl Scale {
             let opening = trace.windows(2).take_while(|pair| pair[0].time() < Pace::LONGEST_PROBE);
             opening.map(|pair| pair[1].time().since(pair[0].time())).max().unwrap_or_default()
         };
-        let mut pauses: Vec<_> = traces.iter().map(longest_pause).collect();
-        pauses.sort_unstable();
+        let percentile = |percent: usize, mut spans: Vec<Micros>| {
+            spans.sort_unstable();
+            spans.get(spans.len() * percent / 100).map_or(0.0, |span| span.as_secs_f64())
+        };
         Self {
-            opening_pause: pauses
-                .get(pauses.len() * 3 / 4)
-                .map_or(0.0, |pause| pause.as_secs_f64()),
+            opening_pause: percentile(75, traces.iter().map(longest_pause).collect()),
+            longest: percentile(99, traces.iter().map(|trace| trace.duration()).collect()),
             seconds: median(seconds()),
             cells: median(cells()),
             outgoing: outgoing as f64 / cells().sum::<f64>(),
@@ -66,7 +69,7 @@ const KNOBS: [Knob; KNOB_COUNT] = [
     // The quiet that ends it ÷ the usual duration.
     Knob { start: [0.13; 4], range: (0.1, 1.0), step: 0.2 },
     // The grid on which it starts after a restart ÷ the usual duration.
-    Knob { start: [0.17; 4], range: (0.1, 0.3), step: 0.15 },
+    Knob { start: [0.17; 4], range: (0.1, 0.2), step: 0.15 },
     // The early check for a stream ÷ the usual duration, and the rungs of its leap.
     Knob { start: [0.7; 4], range: (0.2, 0.8), step: 0.1 },
     Knob { start: [5.5, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
@@ -79,7 +82,7 @@ const QUIET_CELLS: f64 = 0.006;
 const OPENING_CELLS: f64 = 0.0033;
 /// The late check for a stream, its leap and its tail, ÷ the usual duration.
 const LATE_CHECK: f64 = 1.7;
-const LEAP: f64 = 0.26;
+const LEAP: f64 = 0.3;
 const TAIL: f64 = 0.65;
 
 /// A setting of every knob, as logarithms.
@@ -121,6 +124,8 @@ impl Shape {
         });
         let (slowest, fastest) = Pace::SURGE_RATES.into_inner();
         let rates = contour.chain([1.0]).map(|part| ((part * rate) as u16).clamp(slowest, fastest));
+        // Molded, the longest visits take about twice as long.
+        let settle = (2.5 * scale.longest / plain.tick.as_secs_f64()) as u16;
         let (leanest, richest) = Pace::OUTGOING.into_inner();
         Pace {
             tick: plain.tick,
@@ -137,6 +142,7 @@ impl Shape {
                 leap: leap.round() as u8,
                 stretch: remembered(LEAP, 2),
                 tail: remembered(TAIL, 0),
+                settle: settle.clamp(least, plain.stream.settle),
                 ..plain.stream
             },
             surge: Surge {
@@ -169,8 +175,13 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..5_000 {
             let mut wild = || 10f64.powf(rng.random_range(-3.0..6.0));
-            let scale =
-                Scale { seconds: wild(), cells: wild(), outgoing: wild(), opening_pause: wild() };
+            let scale = Scale {
+                seconds: wild(),
+                cells: wild(),
+                outgoing: wild(),
+                opening_pause: wild(),
+                longest: wild(),
+            };
             let shape = Shape::start(Level::Balanced)
                 .moved(std::array::from_fn(|_| rng.random_range(-15.0..15.0)));
             let pace = shape.pace(&scale);
