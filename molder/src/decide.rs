@@ -8,8 +8,6 @@ use crate::{Micros, Murmur, Pace};
 
 /// A murmur's beat doubles at each of this many stop points.
 const THINNEST: u8 = 2;
-/// This many waiting cells are more than a beacon, and take a thin murmur back to its full rate.
-const NO_BEACON: u32 = 3;
 /// A settled stream has its stop points this far apart, and looks back twice as far to slow down.
 const SETTLED_STRETCH: Micros = Micros::from_secs(4);
 /// A stream takes the lowest rung whose slots its traffic would fill to this percentage at most.
@@ -183,18 +181,15 @@ impl Course {
             let probes = now.pace.stream.probe > 0 && self.before != Some(Choice::Stop);
             return if probes { Some(Choice::Probe) } else { on_grid.then_some(Choice::Surge) };
         }
-        if thinning > 0 && now.waiting >= NO_BEACON {
-            return Some(Choice::Murmur { thinning: 0 });
-        }
         if !self.legs.is_multiple_of(rules.stretch.into()) {
             return None;
         }
         self.before = None;
-        // Stray cells do not keep a murmur from thinning, so they do not show, and cost little.
+        // No cell keeps a murmur from thinning or quickens it again, so neither a stray one nor a
+        // page's first shows.
         match (thinning, std::mem::take(&mut self.heard)) {
             (THINNEST, true) => None,
             (THINNEST, false) => Some(Choice::Stop),
-            _ if now.waiting >= NO_BEACON => None,
             _ => Some(Choice::Murmur { thinning: thinning + 1 }),
         }
     }

@@ -174,7 +174,7 @@ fn a_murmur_thins_twice_and_stops_after_a_stretch_of_silence() {
         assert_eq!(link.story()[1..], [(2.0, thin(1)), (6.0, thin(2)), (30.0, Choice::Stop)]);
     }
     let mut link = Link::murmuring(pace());
-    assert_eq!(link.send(Outgoing, 3).until(11.0).story(), [(0.0, MURMUR)]);
+    assert_eq!(link.send(Outgoing, 4).until(13.0).story(), []);
 }
 
 #[test]

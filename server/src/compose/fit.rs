@@ -26,12 +26,13 @@ const REACH: (f64, f64) = (1.8, 0.4);
 const PULL: [f64; 5] = [0.36, 0.26, 0.18, 0.12, 0.08];
 /// The prices of extra cells and extra time: at first, at least, and past a budget.
 const FIRST_PRICES: [f64; 2] = [1.5, 0.8];
-const LEAST_PRICES: [f64; 2] = [0.1, 0.2];
+const LEAST_PRICES: [f64; 2] = [0.1, 0.1];
 const OVERDRAFT: f64 = 10.0;
 /// How fast a price follows its cost.
 const STIFFNESS: f64 = 3.0;
-/// The most that a page of five times the usual size may take, in usual durations.
-const HEAVY_PAGE: f64 = 1.25;
+/// The most that a page of five times the usual size may take, in usual durations, and the
+/// same at `light`.
+const HEAVY_PAGE: [f64; 2] = [1.28, 1.5];
 
 /// A pace for each level, with what it costs and exposes. `sites` has each site's visits, oldest
 /// first.
@@ -45,22 +46,17 @@ pub(super) fn fit(
         let report = |round| {
             progress("fitting the paces", index * ROUNDS + round, Level::ALL.len() * ROUNDS)
         };
-        let pace = search(&bench, level, ROUNDS, report)?.pace(&bench.scale);
+        let pace = search(&bench, level, report)?.pace(&bench.scale);
         Ok(Offer { level, estimate: Some(bench.estimate(&pace)?), pace })
     };
     Level::ALL.into_iter().enumerate().map(offer).collect()
 }
 
-fn search(
-    bench: &Bench<'_>,
-    level: Level,
-    rounds: usize,
-    report: impl Fn(usize),
-) -> Result<Shape, Unpaced> {
+fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Shape, Unpaced> {
     let (mut shape, mut rng) = (Shape::start(level), SmallRng::seed_from_u64(0));
     let (mut prices, mut best) = (FIRST_PRICES, (f64::INFINITY, shape));
-    for round in 0..rounds {
-        let reach = REACH.0 * (REACH.1 / REACH.0).powf(round as f64 / rounds as f64);
+    for round in 0..ROUNDS {
+        let reach = REACH.0 * (REACH.1 / REACH.0).powf(round as f64 / ROUNDS as f64);
         let mut draw = || std::array::from_fn(|_| rng.random_range(-reach..reach));
         let mut moves: Vec<[f64; KNOB_COUNT]> =
             (0..MOVES).map(|_| draw()).flat_map(|steps| [steps, steps.map(|step| -step)]).collect();
@@ -107,9 +103,10 @@ struct Score {
 impl Score {
     fn of(trial: Trial, level: Level) -> Self {
         let spent = [trial.cost.extra_cells, trial.cost.extra_time].map(f64::from);
+        let heavy_page = HEAVY_PAGE[usize::from(level == Level::Light)];
         Self {
             exposure: trial.exposure.ln()
-                + OVERDRAFT * (trial.heavy_page / HEAVY_PAGE).ln().max(0.0),
+                + OVERDRAFT * (trial.heavy_page / heavy_page).ln().max(0.0),
             overspent: [0, 1].map(|at| (spent[at].max(0.01) / budget(level)[at]).ln()),
         }
     }

@@ -112,7 +112,7 @@ impl<'a> Bench<'a> {
     }
 
     /// It repeats walks that were made ahead, so it is for measuring and not for a live link.
-    pub(super) fn schedule(&self, pace: &Pace, seed: u64) -> Schedule {
+    fn schedule(&self, pace: &Pace, seed: u64) -> Schedule {
         let (walks, mut rng) = (self.walks.clone(), SmallRng::seed_from_u64(seed));
         let walk = move || walks[rng.random_range(0..walks.len())].clone();
         Schedule::new(Some(pace.clone()), walk, seed)

@@ -52,7 +52,7 @@ struct Knob {
     step: f64,
 }
 
-pub(super) const KNOB_COUNT: usize = 11;
+pub(super) const KNOB_COUNT: usize = 12;
 const KNOBS: [Knob; KNOB_COUNT] = [
     // The surge's rate ÷ the usual cells in the usual duration.
     Knob { start: [1.46, 2.1, 2.5, 4.0], range: (0.3, 12.0), step: 0.06 },
@@ -73,6 +73,8 @@ const KNOBS: [Knob; KNOB_COUNT] = [
     // The early check for a stream ÷ the usual duration, and the rungs of its leap.
     Knob { start: [0.7; 4], range: (0.2, 0.8), step: 0.1 },
     Knob { start: [5.5, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
+    // The leap's length ÷ the usual duration.
+    Knob { start: [0.35; 4], range: (0.2, 1.2), step: 0.25 },
 ];
 
 // These matter little to the fit, and each further knob makes the search noisier.
@@ -80,14 +82,13 @@ const KNOBS: [Knob; KNOB_COUNT] = [
 /// cells. The dearer a surge, the more it takes to tell a page from tor's own cells.
 const QUIET_CELLS: f64 = 0.006;
 const OPENING_CELLS: f64 = 0.0033;
-/// The late check for a stream, its leap and its tail, ÷ the usual duration.
+/// The late check for a stream, and the tail after its leap, ÷ the usual duration.
 const LATE_CHECK: f64 = 1.7;
-const LEAP: f64 = 0.3;
 const TAIL: f64 = 0.65;
 
 /// A setting of every knob, as logarithms.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Shape(pub(super) [f64; KNOB_COUNT]);
+pub(super) struct Shape([f64; KNOB_COUNT]);
 
 impl Shape {
     pub(super) fn start(level: Level) -> Self {
@@ -105,7 +106,7 @@ impl Shape {
     /// A pace within the client's bounds.
     pub(super) fn pace(self, scale: &Scale) -> Pace {
         let [rate, least, growth, widening, outgoing, rest @ ..] = self.0.map(f64::exp);
-        let [at_start, at_stop, quiet, grid, early_check, leap] = rest;
+        let [at_start, at_stop, quiet, grid, early_check, leap, stretch] = rest;
         let rate = rate * scale.cells / scale.seconds;
         let plain =
             Pace::plain(rate, Micros::from_secs_f64(least * scale.seconds), [growth, widening]);
@@ -126,21 +127,24 @@ impl Shape {
         let rates = contour.chain([1.0]).map(|part| ((part * rate) as u16).clamp(slowest, fastest));
         // Molded, the longest visits take about twice as long.
         let settle = (2.5 * scale.longest / plain.tick.as_secs_f64()) as u16;
+        let probe = probe(scale.opening_pause, plain.tick);
         let (leanest, richest) = Pace::OUTGOING.into_inner();
         Pace {
             tick: plain.tick,
             murmur: Murmur {
+                // With a probe a false alarm is cheap, so a browser's first four cells need not crawl.
+                trigger: if probe > 0 { *Pace::TRIGGERS.start() } else { plain.murmur.trigger },
                 opening: ((OPENING_CELLS * scale.cells) as u16)
                     .clamp(*Pace::TRIGGERS.start(), *Pace::TRIGGERS.end()),
                 grid: count(grid, plain.murmur.beat, Micros::from_secs(3)).max(1) as u8,
                 ..plain.murmur
             },
             stream: Stream {
-                probe: probe(scale.opening_pause, plain.tick),
+                probe,
                 early_check: remembered(early_check, 2),
                 late_check: remembered(LATE_CHECK, 2),
                 leap: leap.round() as u8,
-                stretch: remembered(LEAP, 2),
+                stretch: remembered(stretch, 2),
                 tail: remembered(TAIL, 0),
                 settle: settle.clamp(least, plain.stream.settle),
                 ..plain.stream
@@ -148,7 +152,7 @@ impl Shape {
             surge: Surge {
                 rates: rates.collect(),
                 outgoing: ((256.0 * outgoing * scale.outgoing) as u8).clamp(leanest, richest),
-                quiet_ticks: remembered(quiet, 1),
+                quiet_ticks: remembered(quiet, 2),
                 quiet_cells: ((QUIET_CELLS * scale.cells) as u16).max(6),
                 stretches: plain.surge.stretches.clone(),
             },
