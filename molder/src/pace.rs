@@ -132,7 +132,7 @@ impl Pace {
             },
             stream: Stream {
                 probe: 0,
-                busy_percent: 97,
+                busy_percent: 95,
                 early_check: (least / 2).clamp(2, Self::MEMORY.into()) as u8,
                 late_check: (3 * least / 2).min(Self::MEMORY.into()) as u8,
                 leap: 4,

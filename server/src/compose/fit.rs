@@ -17,7 +17,7 @@ use self::bench::{Bench, Trial};
 use self::shape::{KNOB_COUNT, Shape};
 use super::Progress;
 
-const ROUNDS: usize = 24;
+const ROUNDS: usize = 26;
 /// Each round tries this many random moves of the shape, and their opposites.
 const MOVES: usize = 5;
 /// The longest move of a knob, in its own steps, in the first round and in the last.
@@ -29,10 +29,10 @@ const FIRST_PRICES: [f64; 2] = [1.5, 0.8];
 const LEAST_PRICES: [f64; 2] = [0.1, 0.1];
 const OVERDRAFT: f64 = 10.0;
 /// How fast a price follows its cost.
-const STIFFNESS: f64 = 3.0;
+const STIFFNESS: f64 = 6.0;
 /// The most that a page of five times the usual size may take, in usual durations, and the
 /// same at `light`.
-const HEAVY_PAGE: [f64; 2] = [1.28, 1.5];
+const HEAVY_PAGE: [f64; 2] = [1.3, 1.55];
 
 /// A pace for each level, with what it costs and exposes. `sites` has each site's visits, oldest
 /// first.
@@ -85,10 +85,10 @@ fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Sha
 /// The extra cells and the extra time that a level may spend.
 fn budget(level: Level) -> [f64; 2] {
     match level {
-        Level::Light => [1.18, 0.92],
-        Level::Balanced => [1.575, 0.62],
-        Level::Strong => [2.33, 0.61],
-        Level::Fast => [2.97, 0.275],
+        Level::Light => [1.2, 0.89],
+        Level::Balanced => [1.575, 0.605],
+        Level::Strong => [2.42, 0.59],
+        Level::Fast => [3.1, 0.255],
     }
 }
 

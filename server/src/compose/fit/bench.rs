@@ -1,5 +1,6 @@
 //! Tries a pace on the operator's visits, by replay.
 
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use mockingbird_molder::{Schedule, Unpaced};
@@ -18,6 +19,8 @@ const CELLS: usize = 2_500_000;
 /// Of a longer list, it replays a spread of sites. Their exposure among fewer is an upper bound.
 const MOST_SITES: usize = 120;
 const VISITS_A_SITE: std::ops::RangeInclusive<usize> = 8..=24;
+/// Round trips do not shrink with a page, so shorter visits count as this many seconds long.
+const QUICK_PAGE: f64 = 10.0;
 /// For the estimate, the attacker defends each visit this many times.
 const REPEATS: u64 = 2;
 
@@ -84,7 +87,7 @@ impl<'a> Bench<'a> {
         Ok(Trial {
             cost: tally.cost(),
             exposure: named_by_neighbours(&seen, self.scale.seconds),
-            heavy_page: heavy.as_secs_f64() / self.scale.seconds,
+            heavy_page: heavy.as_secs_f64() / self.scale.seconds.max(QUICK_PAGE),
         })
     }
 
@@ -120,15 +123,22 @@ impl<'a> Bench<'a> {
 }
 
 /// A made-up page that has outgrown the operator's traces, as the web does: five times the usual
-/// cells in a third of the usual time, after one round trip for its document.
+/// cells in a third of the usual time, after the round trips of a connection and a document.
 fn heavy_page(scale: &Scale) -> Page {
-    let (cells, opening) = ((5.0 * scale.cells) as usize, scale.seconds / 30.0);
-    let cell = |at: usize| {
-        let rounds = if at < 40 { usize::from(at >= 2) } else { 2 };
-        let seconds = opening * (rounds as f64 + 8.0 * at as f64 / cells as f64);
-        let is_request = at < 2 || at.is_multiple_of(20);
-        let direction = if is_request { Direction::Outgoing } else { Direction::Incoming };
-        Cell::new(Micros::from_secs_f64(seconds), direction)
-    };
-    Page::new(&Trace::new((0..cells).map(cell).collect()))
+    const OPENING: [(usize, usize); 4] = [(1, 1), (3, 8), (2, 60), (6, 0)];
+    let round_trip = 0.31;
+    let at = |seconds: f64, direction| Cell::new(Micros::from_secs_f64(seconds), direction);
+    let mut cells = Vec::new();
+    for (round, (requests, answers)) in OPENING.into_iter().enumerate() {
+        let start = round as f64 * (round_trip + 0.01);
+        cells.extend(repeat_n(at(start, Direction::Outgoing), requests));
+        cells.extend(repeat_n(at(start + round_trip, Direction::Incoming), answers));
+    }
+    let (start, count) = (OPENING.len() as f64 * (round_trip + 0.01), (5.0 * scale.cells) as usize);
+    // Tor acknowledges every 31 cells.
+    let direction =
+        |index: usize| if index % 32 == 31 { Direction::Outgoing } else { Direction::Incoming };
+    let seconds = |index: usize| start + scale.seconds / 4.0 * index as f64 / count as f64;
+    cells.extend((0..count).map(|index| at(seconds(index), direction(index))));
+    Page::new(&Trace::new(cells))
 }

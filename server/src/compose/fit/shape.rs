@@ -52,10 +52,10 @@ struct Knob {
     step: f64,
 }
 
-pub(super) const KNOB_COUNT: usize = 12;
+pub(super) const KNOB_COUNT: usize = 13;
 const KNOBS: [Knob; KNOB_COUNT] = [
     // The surge's rate ÷ the usual cells in the usual duration.
-    Knob { start: [1.46, 2.1, 2.5, 4.0], range: (0.3, 12.0), step: 0.06 },
+    Knob { start: [1.46, 2.12, 2.55, 4.3], range: (0.3, 12.0), step: 0.06 },
     // Its least length ÷ the usual duration.
     Knob { start: [0.87, 0.87, 1.5, 0.75], range: (0.2, 4.0), step: 0.1 },
     // Its second stretch ÷ the first, and each later one ÷ the last.
@@ -74,7 +74,9 @@ const KNOBS: [Knob; KNOB_COUNT] = [
     Knob { start: [0.7; 4], range: (0.2, 0.8), step: 0.1 },
     Knob { start: [5.5, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
     // The leap's length ÷ the usual duration.
-    Knob { start: [0.35; 4], range: (0.2, 1.2), step: 0.25 },
+    Knob { start: [0.3; 4], range: (0.2, 1.2), step: 0.25 },
+    // The share of slots that may be empty on a busy link.
+    Knob { start: [0.05; 4], range: (0.04, 0.3), step: 0.15 },
 ];
 
 // These matter little to the fit, and each further knob makes the search noisier.
@@ -106,7 +108,7 @@ impl Shape {
     /// A pace within the client's bounds.
     pub(super) fn pace(self, scale: &Scale) -> Pace {
         let [rate, least, growth, widening, outgoing, rest @ ..] = self.0.map(f64::exp);
-        let [at_start, at_stop, quiet, grid, early_check, leap, stretch] = rest;
+        let [at_start, at_stop, quiet, grid, early_check, leap, stretch, slack] = rest;
         let rate = rate * scale.cells / scale.seconds;
         let plain =
             Pace::plain(rate, Micros::from_secs_f64(least * scale.seconds), [growth, widening]);
@@ -141,6 +143,7 @@ impl Shape {
             },
             stream: Stream {
                 probe,
+                busy_percent: (100.0 * (1.0 - slack)).round() as u8,
                 early_check: remembered(early_check, 2),
                 late_check: remembered(LATE_CHECK, 2),
                 leap: leap.round() as u8,
