@@ -28,6 +28,8 @@ const PULL: [f64; 5] = [0.36, 0.26, 0.18, 0.12, 0.08];
 const FIRST_PRICES: [f64; 2] = [1.5, 0.8];
 const LEAST_PRICES: [f64; 2] = [0.1, 0.1];
 const OVERDRAFT: f64 = 10.0;
+/// What it costs to move a knob one step from its start. Smaller gains are luck on these visits.
+const STRAYING: f64 = 0.005;
 /// How fast a price follows its cost.
 const STIFFNESS: f64 = 6.0;
 /// The most that a page of five times the usual size may take, in usual durations, and the
@@ -62,7 +64,10 @@ fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Sha
             (0..MOVES).map(|_| draw()).flat_map(|steps| [steps, steps.map(|step| -step)]).collect();
         moves.push([0.0; KNOB_COUNT]);
         let trial = |steps| {
-            Ok((Score::of(bench.trial(&shape.moved(steps).pace(&bench.scale))?, level), steps))
+            let moved = shape.moved(steps);
+            let mut score = Score::of(bench.trial(&moved.pace(&bench.scale))?, level);
+            score.exposure += STRAYING * moved.squared_distance(Shape::start(level));
+            Ok((score, steps))
         };
         let mut tried = moves.into_par_iter().map(trial).collect::<Result<Vec<_>, Unpaced>>()?;
         // Only the shape itself can win: the best of many trials is partly the luckiest.
@@ -85,8 +90,8 @@ fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Sha
 /// The extra cells and the extra time that a level may spend.
 fn budget(level: Level) -> [f64; 2] {
     match level {
-        Level::Light => [1.2, 0.89],
-        Level::Balanced => [1.575, 0.605],
+        Level::Light => [1.22, 0.92],
+        Level::Balanced => [1.62, 0.63],
         Level::Strong => [2.42, 0.59],
         Level::Fast => [3.1, 0.255],
     }

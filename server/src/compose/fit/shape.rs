@@ -55,7 +55,7 @@ struct Knob {
 pub(super) const KNOB_COUNT: usize = 13;
 const KNOBS: [Knob; KNOB_COUNT] = [
     // The surge's rate ÷ the usual cells in the usual duration.
-    Knob { start: [1.46, 2.12, 2.55, 4.3], range: (0.3, 12.0), step: 0.06 },
+    Knob { start: [1.42, 2.08, 2.55, 4.3], range: (0.3, 12.0), step: 0.06 },
     // Its least length ÷ the usual duration.
     Knob { start: [0.87, 0.87, 1.5, 0.75], range: (0.2, 4.0), step: 0.1 },
     // Its second stretch ÷ the first, and each later one ÷ the last.
@@ -71,10 +71,10 @@ const KNOBS: [Knob; KNOB_COUNT] = [
     // The grid on which it starts after a restart ÷ the usual duration.
     Knob { start: [0.17; 4], range: (0.1, 0.2), step: 0.15 },
     // The early check for a stream ÷ the usual duration, and the rungs of its leap.
-    Knob { start: [0.7; 4], range: (0.2, 0.8), step: 0.1 },
+    Knob { start: [0.76; 4], range: (0.2, 0.8), step: 0.1 },
     Knob { start: [5.5, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
     // The leap's length ÷ the usual duration.
-    Knob { start: [0.3; 4], range: (0.2, 1.2), step: 0.25 },
+    Knob { start: [0.27; 4], range: (0.2, 1.2), step: 0.25 },
     // The share of slots that may be empty on a busy link.
     Knob { start: [0.05; 4], range: (0.04, 0.3), step: 0.15 },
 ];
@@ -103,6 +103,11 @@ impl Shape {
             let Knob { range: (least, most), step, .. } = KNOBS[at];
             (self.0[at] + steps[at] * step).clamp(least.ln(), most.ln())
         }))
+    }
+
+    /// In the knobs' own steps.
+    pub(super) fn squared_distance(self, other: Self) -> f64 {
+        (0..KNOB_COUNT).map(|at| ((self.0[at] - other.0[at]) / KNOBS[at].step).powi(2)).sum()
     }
 
     /// A pace within the client's bounds.
