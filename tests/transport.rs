@@ -399,9 +399,10 @@ fn a_reader_that_stalls_or_leaves_ends_the_stream_and_the_bridge_serves_on() {
 }
 
 #[test]
-fn curl_loads_pages_and_the_bundle_refreshes_through_a_private_tor_network() {
+fn chromium_loads_a_page_and_the_bundle_refreshes_through_a_private_tor_network() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/tor/try.sh");
-    let printed = Sandbox::new().shell(&format!("MOCKINGBIRD='{PROGRAM}' '{script}'"));
+    let printed = Sandbox::new().shell(&format!("MOCKINGBIRD='{PROGRAM}' '{script}' --short"));
+    assert_says(&printed, "Chromium loaded site 1");
     assert_says(&printed, "a megabyte intact");
     assert_says(&printed, "refreshed to epoch 2");
 }

@@ -6,7 +6,6 @@
 #   tests/tor/measure.sh stream DIR     sends 50 MB through the two ends, without tor
 #   tests/tor/measure.sh links DIR      runs 200 links with both ends on one core
 #   tests/tor/measure.sh failures DIR   kills each end, and stalls a reader
-#   tests/tor/measure.sh cost           compares live loads in Chromium with both replay models
 #
 # DIR is a directory that has published. DELAY sets the milliseconds each way between two tors.
 set -euo pipefail
@@ -14,15 +13,14 @@ source "$(dirname "$0")/transport.sh"
 : "${DELAY:=25}"
 case ${1-}:$# in
 schedule:2 | download:2 | stream:2 | links:2 | failures:2) [ -f "$2/public/v1/bundle" ] || fail "$2 has no bundle" ;;
-cost:1) ;;
-*) fail "usage: $0 schedule|download|stream|links|failures DIR, or $0 cost" ;;
+*) fail "usage: $0 schedule|download|stream|links|failures DIR" ;;
 esac
 if [ -z "${TOR_FOLDER-}" ]; then
     exec "$here/network.sh" --delay "$DELAY" "$0" "$@"
 fi
 directory=$TOR_FOLDER/directory
-# Their sizes on the wire.
-CELL=514 FRAME=594
+# Its size on the wire.
+FRAME=594
 
 run_ignored() {
     cd "$here"
@@ -107,68 +105,7 @@ download() {
     time_download unannounced "$MOLDED_SOCKS"
 }
 
-# record FOLDER VISITS PAUSE DEBUG_PORT: loads each page, and writes its packets and its load time.
-record() {
-    mkdir "$1"
-    for ((visit = 0; visit < $2; visit++)); do
-        for page in 1 2 3 4 5 6; do
-            # A new host name each time, so that no connection is reused.
-            during "$1/page$page.example-$visit" "$3" browse "$4" \
-                "http://visit$visit.page$page.example/page$page.html" >> "$1.milliseconds"
-        done
-    done
-}
-
-cost() {
-    start_web
-    # The browser must announce somewhere, so a transport with no bundle and no link listens.
-    "$MOCKINGBIRD" init "$directory" > /dev/null
-    CONTROL=$TOR_FOLDER/unused/mockingbird.sock
-    TOR_PT_MANAGED_TRANSPORT_VER=1 TOR_PT_CLIENT_TRANSPORTS=mockingbird TOR_PT_STATE_LOCATION=$TOR_FOLDER/unused \
-        "$MOCKINGBIRD" transport --trust "$directory/trust.toml" > /dev/null &
-    await "it listens" test -S "$CONTROL"
-    start_chromium plain-chromium 9222 "$TOR_SOCKS"
-    capture "${TOR_ENTRY#*:}"
-    local plain_capture=$!
-    record plain 10 1 9222
-    kill "$plain_capture"
-
-    mkdir traces visits
-    for visit in plain/*; do
-        in_units "$CELL" "$visit" > "traces/${visit#*/}"
-    done
-    "$MOCKINGBIRD" publish --quiet "$directory" --traces traces > /dev/null
-    start_bridge
-    start_molded_client --bundle "$directory/public/v1/bundle"
-    start_chromium molded-chromium 9223 "$MOLDED_SOCKS"
-    capture "$BRIDGE_PORT"
-    record live 3 3 9223
-    # The plain captures end at a second of silence, so these are also counted up to one.
-    for load in live/*; do
-        awk 'NR > 1 && $1 - last > 1 { exit } { last = $1; print }' "$load" > "visits/${load#*/}"
-    done
-
-    for model in recorded causal; do
-        echo "$model replay:" "$("$MOCKINGBIRD" defend --quiet traces --out "$model" --replay "$model" \
-            --bundle "$directory/public/v1/bundle" --trust "$directory/trust.toml" | sed 's/.*loads: //')"
-    done
-    awk -v frame="$FRAME" 'FNR == 1 { set = FILENAME; sub(/\/.*/, "", set); files[set]++ }
-        set ~ /milliseconds/ { time[set] += $1; loads[set]++; next }
-        set == "traces" { cells++; next }
-        { bytes[set] += $3 }
-        END {
-            plain = bytes["plain"] / files["plain"]; live = bytes["visits"] / files["visits"]
-            before = time["plain.milliseconds"] / loads["plain.milliseconds"]
-            after = time["live.milliseconds"] / loads["live.milliseconds"]
-            printf "plain tor: %.0f kB and %.0f ms a load; live: %.0f kB and %.0f ms\n", plain / 1e3, before, live / 1e3, after
-            printf "live: %.0f%% extra cells, %.0f%% extra bytes, %.0f%% extra time\n",
-                100 * (live / frame / (cells / files["traces"]) - 1), 100 * (live / plain - 1), 100 * (after / before - 1)
-            printf "with restarts up to 3 s later: %.0f%% extra cells\n",
-                100 * (bytes["live"] / files["live"] / frame / (cells / files["traces"]) - 1)
-        }' plain/* live/* visits/* traces/* plain.milliseconds live.milliseconds
-}
-
-[ $# = 1 ] || cp -R "$2" "$directory"
+cp -R "$2" "$directory"
 case $1 in
 links) run_ignored two_hundred_links taskset --cpu-list 0 ;;
 stream) run_ignored fifty_megabytes ;;

@@ -147,7 +147,7 @@ make_authority
 start_relay entry 5001 < /dev/null
 entry=$!
 # A policy that names only 127.0.0.0/8 would be summarized as "reject all".
-start_relay exit 5002 <<< $'ExitRelay 1\nExitPolicy accept *:*\nServerDNSDetectHijacking 0'
+start_relay exit 5002 <<< $'ExitRelay 1\nExitPolicy accept *:*\nServerDNSDetectHijacking 0\nConfluxEnabled auto'
 exit=$!
 hold_first_vote
 # They have been failing to get a consensus, and would wait a while before trying again.

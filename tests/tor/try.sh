@@ -1,13 +1,22 @@
 #!/usr/bin/env bash
 # Starts a private Tor network with a directory, a bridge and a client, and loads pages through
-# the transport. It needs tor, nginx and curl, and fails if any step does.
+# the transport with an ordinary browser. It fails if any step does.
 #
-#   tests/tor/try.sh [--chromium]
+#   tests/tor/try.sh [--chromium | --firefox] [--short]
 #
-# With --chromium, a headless browser loads pages too, and announces them.
+# It needs tor, nginx, websocketd, openssl, python3, curl and chromium. --firefox takes firefox-esr
+# in its place, which needs certutil. --short loads one page, and not three.
 set -euo pipefail
 source "$(dirname "$0")/transport.sh"
-[[ $* =~ ^(--chromium)?$ ]] || fail "usage: $0 [--chromium]"
+browser=chromium sites=(1 7 13)
+for option; do
+    case $option in
+    --chromium | --firefox) browser=${option#--} ;;
+    --short) sites=(1) ;;
+    *) fail "usage: $0 [--chromium | --firefox] [--short]" ;;
+    esac
+done
+if [ "$browser" = chromium ]; then need chromium; else need firefox-esr certutil; fi
 if [ -z "${TOR_FOLDER-}" ]; then
     echo "Starting a private Tor network..." >&2
     exec "$here/network.sh" --no-client "$0" "$@"
@@ -18,7 +27,7 @@ make_traces() {
     mkdir "$1"
     awk -v folder="$1" 'BEGIN {
         for (site = 1; site <= 6; site++) for (visit = 0; visit < 10; visit++) {
-            file = folder "/page" site ".example-" visit
+            file = folder "/site" site ".example-" visit
             time = 0
             for (burst = 0; burst < 12; burst++) {
                 incoming = burst % 2
@@ -32,11 +41,16 @@ make_traces() {
     }'
 }
 
-fetch_with_curl() {
-    local file=$1
-    shift
-    "$@" curl -sSf --max-time 120 --socks5-hostname "$MOLDED_SOCKS" "http://page1.example/$file" |
-        cmp - "$file"
+# load_page NUMBER: in a new browser, which knows only tor's SOCKS port.
+load_page() {
+    local profile=$TOR_FOLDER/browser$1 report
+    mkdir "$profile"
+    "run_$browser" "$profile" "${MOLDED_SOCKS#*:}" "https://site$1.example/#$1" > "$profile/log" 2>&1 &
+    await "the page has loaded" grep -q "^visit=$1&" reports
+    kill $!
+    report=$(grep "^visit=$1&" reports)
+    [[ $report =~ seconds=([0-9.]+)\&failed=0\&protocol=h2$ ]] || fail "the page did not load properly: $report"
+    printf '%s loaded site %s in %.1f s.\n' "${browser^}" "$1" "${BASH_REMATCH[1]}"
 }
 
 directory=$TOR_FOLDER/directory
@@ -54,28 +68,16 @@ start_molded_client --bundle "$TOR_FOLDER/first-bundle" \
     --mirror https://directory.example:8443 --socks "$MOLDED_SOCKS"
 echo "The client has bootstrapped through the bridge, with the bundle of epoch 1."
 
-fetch_with_curl page1.html
-echo "curl loaded a page, unannounced."
+for site in "${sites[@]}"; do
+    load_page "$site"
+done
 head -c 1000000 /dev/urandom > megabyte
-fetch_with_curl megabyte "$MOCKINGBIRD" announce page1.example --control "$CONTROL" --
-echo "curl loaded a megabyte intact, announced."
+curl -sSf --max-time 120 --socks5-hostname "$MOLDED_SOCKS" http://site1.example/megabyte | cmp - megabyte
+echo "curl loaded a megabyte intact."
 # Only the exit can resolve the mirror's name.
 await_log molded "Got the bundle of epoch 2 through Tor"
 echo "The client refreshed to epoch 2 through tor's SOCKS port."
 
-if [ "${1-}" ]; then
-    start_chromium chromium 9222 "$MOLDED_SOCKS"
-    # A loading tab holds a connection to the control socket.
-    (await "the browser announces a visit" eval 'ss -xH src "$CONTROL" | grep -q ESTAB') &
-    announced=$!
-    for page in 2 5; do
-        milliseconds=$(browse 9222 "http://page$page.example/page$page.html")
-        echo "Chromium loaded page $page in $milliseconds ms."
-    done
-    wait "$announced"
-    echo "Chromium announced its visits."
-fi
-
-if grep -E 'page[0-9]\.example' "$TOR_FOLDER"/{molded,bridge}/log; then
+if grep -E 'site[0-9]+\.example' "$TOR_FOLDER"/{molded,bridge}/log; then
     fail "a log names the site"
 fi

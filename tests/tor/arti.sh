@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Runs Arti through the transport on a private Tor network, and fails unless a body of a
+# consensus's size arrives within the 10 s that Arti allows for one.
+#
+#   cargo install --locked arti
+#   tests/tor/arti.sh DIR
+#
+# DIR is a directory that has published. ARTI names the program, if it is not on the path.
+set -euo pipefail
+source "$(dirname "$0")/transport.sh"
+[ $# = 1 ] && [ -f "$1/public/v1/bundle" ] || fail "usage: $0 DIR, where DIR has a bundle"
+need "${ARTI:=arti}"
+if [ -z "${TOR_FOLDER-}" ]; then
+    exec "$here/network.sh" --delay 25 --no-client "$0" "$@"
+fi
+
+directory=$TOR_FOLDER/directory folder=$TOR_FOLDER/arti
+cp -R "$1" "$directory"
+start_web
+start_bridge
+mkdir -m 700 "$folder"
+cat > "$folder/arti.toml" << END
+[bridges]
+enabled = true
+bridges = ["$(sed "s/<ADDRESS>:$BRIDGE_PORT/$TOR_HOST:$BRIDGE_PORT $(fingerprint bridge)/" "$TOR_FOLDER/bridge/pt_state/mockingbird-bridge-line.txt")"]
+
+[[bridges.transports]]
+protocols = ["mockingbird"]
+path = "$MOCKINGBIRD"
+arguments = ["transport", "--trust", "$directory/trust.toml", "--bundle", "$directory/public/v1/bundle"]
+run_on_startup = true
+
+[channel]
+padding = "none"
+
+# The rest is for this network alone.
+[application]
+allow_running_as_root = true
+
+[tor_network]
+fallback_caches = []
+authorities.v3idents = ["$(sed -n 's/^fingerprint //p' "$TOR_FOLDER/authority/keys/authority_certificate")"]
+
+[path_rules]
+ipv4_subnet_family_prefix = 33
+
+[address_filter]
+allow_local_addrs = true
+END
+HOME=$folder "$ARTI" proxy --config "$folder/arti.toml" > "$folder/log" 2>&1 &
+await_log arti "Sufficiently bootstrapped"
+echo "Arti has bootstrapped through the bridge."
+
+head -c 600000 /dev/urandom > consensus
+# Straight away, as a client would, and then from a link that has had time to slow down.
+for pause in 0 60; do
+    sleep "$pause"
+    curl -sSf --max-time 10 --socks5-hostname "$MOLDED_SOCKS" http://127.0.0.1/consensus \
+        -w "%{stderr}After $pause s of quiet, 600 kB took %{time_total} s.\n" | cmp - consensus
+done
