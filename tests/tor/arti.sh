@@ -11,7 +11,7 @@ source "$(dirname "$0")/transport.sh"
 [ $# = 1 ] && [ -f "$1/public/v1/bundle" ] || fail "usage: $0 DIR, where DIR has a bundle"
 need "${ARTI:=arti}"
 if [ -z "${TOR_FOLDER-}" ]; then
-    exec "$here/network.sh" --delay 25 --no-client "$0" "$@"
+    exec "$here/network.sh" --delay 25 --cubic --no-client "$0" "$@"
 fi
 
 directory=$TOR_FOLDER/directory folder=$TOR_FOLDER/arti

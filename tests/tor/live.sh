@@ -9,7 +9,7 @@ source "$(dirname "$0")/transport.sh"
 if [ -z "${TOR_FOLDER-}" ]; then
     need chromium python3 tcpdump
     python3 -B "$here/live" --check "$@"
-    exec "$here/network.sh" --delay 25 --no-client "$0" "$@"
+    exec "$here/network.sh" --delay 25 --cubic --no-client "$0" "$@"
 fi
 
 collect() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command beside a private Tor network, and removes the network when the command ends.
 #
-#   tests/tor/network.sh [--delay MS] [--no-client] COMMAND [ARGUMENT...]
+#   tests/tor/network.sh [--delay MS [--cubic]] [--no-client] COMMAND [ARGUMENT...]
 #
 # The network is an authority (also a middle relay), an entry relay, an exit and a plain client.
 # It has its own network, process and mount namespaces, so it reaches nothing else and no process
@@ -9,6 +9,7 @@
 #
 #   --delay MS    Delays every packet between two tors by MS (1 to 250) each way, so a circuit's
 #                 round trip is 6 x MS. This needs python3.
+#   --cubic       Delayed connections use CUBIC, whatever the kernel's own congestion control is.
 #   --no-client   Leaves out the plain client.
 #
 # The command runs in the current folder, as root of the namespaces. It starts its own servers on
@@ -42,7 +43,7 @@ fi
 shift
 [ $$ = 1 ] || fail "--inside is for this script's own use"
 
-delay=0 client=yes
+delay=0 cubic= client=yes
 while true; do
     case ${1-} in
     --delay)
@@ -51,8 +52,9 @@ while true; do
             fail "--delay takes 0 to 250 milliseconds"
         shift 2
         ;;
+    --cubic) cubic=yes && shift ;;
     --no-client) client= && shift ;;
-    "" | -*) fail "usage: $0 [--delay MS] [--no-client] COMMAND [ARGUMENT...]" ;;
+    "" | -*) fail "usage: $0 [--delay MS [--cubic]] [--no-client] COMMAND [ARGUMENT...]" ;;
     *) break ;;
     esac
 done
@@ -82,6 +84,7 @@ make_links() {
     ip address add "$TOR_CLIENT_IP/24" dev near
     ip link set near arp off up
     ip link set far arp off up
+    [ -z "$cubic" ] || ip route change 10.0.0.0/24 dev near src 10.0.0.1 congctl cubic
     python3 "$here/delay.py" far "$delay" &
 }
 

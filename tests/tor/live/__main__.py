@@ -60,11 +60,11 @@ def print_rows(results: list[cost.Rows], setups: int) -> None:
 
 def measure_cost(setups: list[Setup], parts: list[str], records: Path, short: bool) -> None:
     light: list[Callable[[Setup, Path], cost.Rows]] = []
-    if "video" in parts:
-        light.append(cost.video)
     if "idle" in parts:
         for tabs, learned in product([True, False], [False, True]):
             light.append(partial(cost.idle, short=short, tabs=tabs, learned=learned))
+    if "video" in parts:
+        light.append(cost.video)
     if "pages" in parts:
         light.append(partial(cost.pages, short=short))
     print(f"| | {' | '.join(setup.name for setup in setups)} |\n|---{'|---' * len(setups)}|")

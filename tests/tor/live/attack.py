@@ -4,6 +4,7 @@ import json
 import math
 import os
 import random
+import shutil
 import subprocess
 import tempfile
 import time
@@ -23,6 +24,7 @@ VISIT_SECONDS = 22
 # `collect` ends a visit about this long after the load event, before the page scrolls.
 LINGER_SECONDS = 2
 CELL = 514
+ATTACKERS = ["forest", "burst_network"]
 
 
 def as_cells(packets: Iterable[Packet]) -> Iterator[tuple[float, int]]:
@@ -78,15 +80,13 @@ def site_named(traces: Path) -> str:
         with tempfile.TemporaryDirectory() as folder:
             for path in traces.glob("*.example-*"):
                 site, number = path.name.rsplit("-", 1)
-                Path(folder, f"{site}-{(int(number) + shift) % VISITS}").write_bytes(
-                    path.read_bytes()
-                )
+                shutil.copy(path, Path(folder, f"{site}-{(int(number) + shift) % VISITS}"))
             options = f"--defense none --repeats 1 --unseen-from {VISITS - SCORED_AT_ONCE}"
-            options += " --attackers forest,burst_network"
+            options += f" --attackers {','.join(ATTACKERS)}"
             trial = json.loads(mockingbird("trial", folder, *options.split()))
-        for attack in trial["attacks"]:
-            named[attack["attacker"]] += attack["top_1"] / len(shifts)
-    return " | ".join(with_margin(share) for share in named.values())
+        for attacker in ATTACKERS:
+            named[attacker] += trial["attacks"][attacker]["top"][0] / len(shifts)
+    return " | ".join(with_margin(named[attacker]) for attacker in ATTACKERS)
 
 
 def with_margin(share: float) -> str:

@@ -22,7 +22,7 @@ SCRIPTS = Path(__file__).resolve().parent.parent
 OR_PORT, TRANSPORT_PORT = 5003, 4443
 PATIENCE = 300
 # What tor's state file holds once it has stopped building circuits to learn their times.
-LEARNED = "TotalBuildTimes 100\nCircuitBuildTimeBin 305 50\nCircuitBuildTimeBin 325 50\n"
+LEARNED = "TotalBuildTimes 100\nCircuitBuildTimeBin 1005 50\nCircuitBuildTimeBin 1505 50\n"
 
 user_numbers = itertools.count(10)
 visit_numbers = itertools.count()
