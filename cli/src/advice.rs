@@ -11,7 +11,7 @@ use mockingbird_lab::{AuditError, SpecError, TrialError, Untimed};
 use mockingbird_schema::{BundleError, TrustError};
 use mockingbird_server::{ComposeError, HomeError, MirrorError, ServeError};
 use mockingbird_traces::{ReadError, WriteError};
-use mockingbird_transport::{AnnounceError, SetupError};
+use mockingbird_transport::{ControlError, SetupError};
 
 const CHECK_TRACES: &str =
     "Run `mockingbird traces PATH` to see what is read and what is left out.";
@@ -69,7 +69,7 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
         })
         .or_else(|| cause.is::<SpecError>().then_some("docs/rivals.md describes each defense."))
         .or_else(|| cause.is::<SetupError>().then_some(NAME_IN_TORRC))
-        .or_else(|| cause.is::<AnnounceError>().then_some(CHECK_TRANSPORT))
+        .or_else(|| cause.is::<ControlError>().then_some(CHECK_TRANSPORT))
         .or_else(|| cause.is::<Untimed>().then_some("Add `--profile paper`."))
         .or_else(|| cause.is::<ReadError>().then_some(CHECK_TRACES))
         .or_else(|| {
@@ -130,11 +130,7 @@ fn for_home(error: &HomeError) -> &'static str {
             LoadError::Bundle(BundleError::Revoked(..)) => {
                 "Publish again with the latest signing key."
             }
-            LoadError::Bundle(
-                BundleError::Rollback { .. }
-                | BundleError::Equivocation(_)
-                | BundleError::Reshuffled(_),
-            ) => {
+            LoadError::Bundle(BundleError::Rollback { .. } | BundleError::Equivocation(_)) => {
                 "Copy the latest signed bundle to the publisher's public/v1/bundle, and publish again. To start afresh, run `mockingbird keys revoke` at each authority."
             }
             _ => "Nothing was changed. Check the clock and the file, and try again.",
@@ -155,9 +151,7 @@ fn for_bundle(error: &LoadError) -> &'static str {
         LoadError::Bundle(BundleError::Version(_)) => {
             "Fetch it again. If that gives the same, upgrade Mockingbird."
         }
-        LoadError::Bundle(
-            BundleError::Equivocation(_) | BundleError::Reshuffled(_) | BundleError::OutOfBounds(_),
-        )
+        LoadError::Bundle(BundleError::Equivocation(_) | BundleError::OutOfBounds(_))
         | LoadError::Detector(_)
         | LoadError::WrongAnswer => "The authorities signed this, so tell their operators.",
         _ => FETCH_AGAIN,
@@ -172,6 +166,9 @@ fn for_plan(error: &PlanError) -> &'static str {
         PlanError::Untimely(error) => for_bundle(&error.clone().into()),
         PlanError::NoPace => {
             "Publish from traces with timing, or study this bundle with `--profile paper`."
+        }
+        PlanError::NoLevel(..) => {
+            "Leave out --level, or fetch a bundle from an upgraded directory."
         }
         PlanError::NoOpenWorld => {
             "Publish with open-world traces, which are files named by a bare number, or use `--case I`."
