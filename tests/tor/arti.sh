@@ -14,20 +14,19 @@ if [ -z "${TOR_FOLDER-}" ]; then
     exec "$here/network.sh" --delay 25 --cubic --no-client "$0" "$@"
 fi
 
-directory=$TOR_FOLDER/directory folder=$TOR_FOLDER/arti
-cp -R "$1" "$directory"
+folder=$TOR_FOLDER/arti
+start_bridge "$1"
 start_web
-start_bridge
 mkdir -m 700 "$folder"
 cat > "$folder/arti.toml" << END
 [bridges]
 enabled = true
-bridges = ["$(sed "s/<ADDRESS>:$BRIDGE_PORT/$TOR_HOST:$BRIDGE_PORT $(fingerprint bridge)/" "$TOR_FOLDER/bridge/pt_state/mockingbird-bridge-line.txt")"]
+bridges = ["$(bridge_line)"]
 
 [[bridges.transports]]
 protocols = ["mockingbird"]
 path = "$MOCKINGBIRD"
-arguments = ["transport", "--trust", "$directory/trust.toml", "--bundle", "$directory/public/v1/bundle"]
+arguments = ["transport"]
 run_on_startup = true
 
 [channel]

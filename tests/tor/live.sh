@@ -24,5 +24,5 @@ cd "$OLDPWD"
 collect "$1/traces"
 "$MOCKINGBIRD" init "$TOR_FOLDER/directory" > /dev/null
 "$MOCKINGBIRD" publish --quiet "$TOR_FOLDER/directory" --traces "$1/traces" >&2
-start_bridge --total-rate 1000
+start_bridge "$TOR_FOLDER/directory" --total-rate 1000
 MOCKINGBIRD=$MOCKINGBIRD python3 -B "$here/live" "$@"

@@ -17,11 +17,13 @@ start_directory() {
     await_log serve Serving
 }
 
+# start_bridge DIR [TRANSPORT OPTION...]: it hands out the bundle that this directory has now.
 start_bridge() {
+    cp "$1/trust.toml" "$1/public/v1/bundle" "$TOR_FOLDER"
     start_relay bridge 5003 << END
 BridgeRelay 1
 PublishServerDescriptor 0
-ServerTransportPlugin mockingbird exec $MOCKINGBIRD transport
+ServerTransportPlugin mockingbird exec $MOCKINGBIRD transport --trust $TOR_FOLDER/trust.toml --bundle $TOR_FOLDER/bundle ${*:2}
 ServerTransportListenAddr mockingbird 0.0.0.0:$BRIDGE_PORT
 ExtORPort auto
 END
@@ -29,17 +31,18 @@ END
     await "the bridge has the consensus" test -s "$TOR_FOLDER/bridge/cached-microdesc-consensus"
 }
 
-# start_molded_client [TRANSPORT OPTION...]: its control socket is then $CONTROL.
+bridge_line() {
+    sed "s/<ADDRESS>/$TOR_HOST/" "$TOR_FOLDER/bridge/pt_state/mockingbird-bridge-line.txt"
+}
+
+# start_molded_client NAME SOCKS [TRANSPORT OPTION...]
 start_molded_client() {
-    local directory=$TOR_FOLDER/directory
-    CONTROL=$TOR_FOLDER/molded/pt_state/mockingbird.sock
-    start_tor molded << END
-SocksPort $MOLDED_SOCKS
+    start_tor "$1" << END
+SocksPort $2
 OutboundBindAddress $TOR_CLIENT_IP
 UseBridges 1
 ConnectionPadding 0
-ClientTransportPlugin mockingbird exec $MOCKINGBIRD transport --trust $directory/trust.toml $*
-$(sed "s/<ADDRESS>/$TOR_HOST/" "$TOR_FOLDER/bridge/pt_state/mockingbird-bridge-line.txt")
+ClientTransportPlugin mockingbird exec $MOCKINGBIRD transport ${*:3}
+$(bridge_line)
 END
-    await_log molded "Bootstrapped 100%"
 }

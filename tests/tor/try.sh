@@ -56,27 +56,35 @@ load_page() {
 directory=$TOR_FOLDER/directory
 make_traces "$TOR_FOLDER/traces"
 "$MOCKINGBIRD" init "$directory" > /dev/null
-# So short that the client refreshes at once.
+# So short that a client refreshes at once.
 echo 'period = "1s"' > "$directory/mockingbird.toml"
-"$MOCKINGBIRD" publish --quiet "$directory" --traces "$TOR_FOLDER/traces" > /dev/null
-cp "$directory/public/v1/bundle" "$TOR_FOLDER/first-bundle"
-"$MOCKINGBIRD" publish --quiet "$directory" --traces "$TOR_FOLDER/traces" > /dev/null
+publish=("$MOCKINGBIRD" publish --quiet "$directory" --force --traces "$TOR_FOLDER/traces")
+"${publish[@]}" > /dev/null
+start_bridge "$directory"
+"${publish[@]}" > /dev/null
 start_directory
 start_web
-start_bridge
-start_molded_client --bundle "$TOR_FOLDER/first-bundle" \
-    --mirror https://directory.example:8443 --socks "$MOLDED_SOCKS"
-echo "The client has bootstrapped through the bridge, with the bundle of epoch 1."
+start_molded_client molded "$MOLDED_SOCKS"
+start_molded_client mirrored 9250 --trust "$directory/trust.toml" \
+    --mirror https://directory.example:8443 --socks 127.0.0.1:9250
+await_log molded "Got the bundle of epoch 1 from the bridge"
+await_log molded "Bootstrapped 100%"
+echo "A client with only the Bridge line has got the bundle of epoch 1, and has bootstrapped."
 
 for site in "${sites[@]}"; do
     load_page "$site"
 done
+status=("$MOCKINGBIRD" status --control "$TOR_FOLDER/molded/pt_state/mockingbird.sock")
+# The lightest site has more than this before its load event, and tor's bootstrap has far less.
+[[ $("${status[@]}" --json) =~ \"real_bytes\":\ ?([0-9]+) ]] && ((BASH_REMATCH[1] > 350000)) ||
+    fail "the pages did not cross the link: $("${status[@]}")"
 head -c 1000000 /dev/urandom > megabyte
 curl -sSf --max-time 120 --socks5-hostname "$MOLDED_SOCKS" http://site1.example/megabyte | cmp - megabyte
 echo "curl loaded a megabyte intact."
+"${status[@]}"
 # Only the exit can resolve the mirror's name.
-await_log molded "Got the bundle of epoch 2 through Tor"
-echo "The client refreshed to epoch 2 through tor's SOCKS port."
+await_log mirrored "Got the bundle of epoch 2 through Tor"
+echo "A second client, which has a mirror, refreshed to epoch 2 through its tor's SOCKS port."
 
 if grep -E 'site[0-9]+\.example' "$TOR_FOLDER"/{molded,bridge}/log; then
     fail "a log names the site"

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import attack
 import cost
-from user import Setup, scratch
+from user import Setup
 
 T = TypeVar("T")
 PARTS = ["idle", "video", "pages", "download", "attack"]
@@ -34,9 +34,13 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def molded(name: str, directory: Path, level: str) -> Setup:
+def at_level(level: str) -> Setup:
+    return Setup(level, f"--level {level}")
+
+
+def with_bundle_of(directory: Path) -> Setup:
     files = f"--trust {directory}/trust.toml --bundle {directory}/public/v1/bundle"
-    return Setup(name, f"{files} --level {level}")
+    return Setup("other", f"{files} --level balanced")
 
 
 def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
@@ -88,14 +92,14 @@ def main() -> None:
     arguments = parse_arguments()
     if arguments.check:
         return
-    records, own = arguments.folder / "records", scratch("directory")
-    setups = [Setup("plain", None), *(molded(level, own, level) for level in arguments.levels)]
+    records = arguments.folder / "records"
+    setups = [Setup("plain", None), *map(at_level, arguments.levels)]
     if arguments.other:
-        setups.append(molded("other", arguments.other.resolve(), "balanced"))
+        setups.append(with_bundle_of(arguments.other.resolve()))
     if set(arguments.parts) != {"attack"}:
         measure_cost(setups, arguments.parts, records, arguments.short)
     if "attack" in arguments.parts:
-        measure_exposure(molded("balanced", own, "balanced"), arguments.folder / "traces", records)
+        measure_exposure(at_level("balanced"), arguments.folder / "traces", records)
 
 
 main()
