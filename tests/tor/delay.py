@@ -33,7 +33,7 @@ def reflect(interface: str, delay: float) -> None:
     in_flight: deque[tuple[float, bytes]] = deque()
     while True:
         wait = max(0.0, in_flight[0][0] - time.monotonic()) if in_flight else None
-        if select.select([wire], [], [], wait)[0]:
+        if wait != 0 and select.select([wire], [], [], wait)[0]:
             in_flight.append((time.monotonic() + delay, swapped(wire.recv(1 << 17))))
         else:
             wire.send(in_flight.popleft()[1])

@@ -1,19 +1,19 @@
 """Runs the parts of the live benchmark, and prints its tables. `live.sh` starts it."""
 
 import argparse
+import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TypeVar
 
 import attack
 import cost
 from user import Setup
 
-T = TypeVar("T")
+Measurement = Callable[[Setup, Path], cost.Rows]
 PARTS = ["idle", "video", "pages", "download", "attack"]
 LEVELS = ["balanced", "fast"]
 # So that browsers do not start, or load their first pages, all at once.
@@ -43,40 +43,49 @@ def with_bundle_of(directory: Path) -> Setup:
     return Setup("other", f"{files} --level balanced")
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side(jobs: Sequence[Callable[[], None]]) -> None:
     with ThreadPoolExecutor(len(jobs) + 1) as threads:
         running = []
         for job in jobs:
             running.append(threads.submit(job))
             time.sleep(STAGGER_SECONDS)
-        return [job.result() for job in running]
+        for job in running:
+            job.result()
 
 
-def print_rows(results: list[cost.Rows], setups: int) -> None:
-    """The results come measurement by measurement, each with plain tor's first."""
-    for first in range(0, len(results), setups):
-        plain, *others = results[first : first + setups]
-        for row, base in plain.items():
-            ratios = (f" ({rows[row] / base:.2f})" if base else "" for rows in others)
-            cells = (f"{rows[row]:.1f}{ratio}" for rows, ratio in zip(others, ratios, strict=True))
-            print(f"| {row} | {base:.1f} | {' | '.join(cells)} |", flush=True)
+def print_table(figures: dict[str, cost.Rows]) -> None:
+    print(f"| | {' | '.join(figures)} |\n|---{'|---' * len(figures)}|")
+    for row in sorted({row for rows in figures.values() for row in rows}):
+        plain, *others = (rows.get(row, math.nan) for rows in figures.values())
+        cells = (f"{figure:.1f} ({figure / (plain or math.nan):.2f})" for figure in others)
+        print(f"| {row} | {plain:.1f} | {' | '.join(cells)} |", flush=True)
 
 
 def measure_cost(setups: list[Setup], parts: list[str], records: Path, short: bool) -> None:
-    light: list[Callable[[Setup, Path], cost.Rows]] = []
-    if "idle" in parts:
-        for tabs, learned in product([True, False], [False, True]):
-            light.append(partial(cost.idle, short=short, tabs=tabs, learned=learned))
-    if "video" in parts:
-        light.append(cost.video)
-    if "pages" in parts:
-        light.append(partial(cost.pages, short=short))
-    print(f"| | {' | '.join(setup.name for setup in setups)} |\n|---{'|---' * len(setups)}|")
-    jobs = [partial(measure, setup, records) for measure in light for setup in setups]
-    print_rows(side_by_side(jobs), len(setups))
-    if "download" in parts:
+    figures: dict[str, cost.Rows] = {setup.name: {} for setup in setups}
+
+    def in_turn(measurements: list[Measurement], setup: Setup) -> None:
+        for measure in measurements:
+            figures[setup.name] |= measure(setup, records)
+
+    def chosen(**measurements: Measurement) -> list[Measurement]:
+        return [measure for part, measure in measurements.items() if part in parts]
+
+    idle = partial(cost.idle, short=short)
+    queues = [
+        chosen(idle=partial(idle, learned=False, tabs=False)),
+        chosen(idle=partial(idle, learned=True, tabs=False)),
+        chosen(video=cost.video, idle=partial(idle, learned=False, tabs=True)),
+        chosen(pages=partial(cost.pages, short=short)),
+    ]
+    try:
+        side_by_side([partial(in_turn, *job) for job in product(filter(None, queues), setups)])
         # One at a time, since each keeps the relays busy.
-        print_rows([cost.download(setup, records) for setup in setups], len(setups))
+        for setup in setups:
+            in_turn(chosen(download=cost.download), setup)
+    finally:
+        # A failure need not cost the other figures.
+        print_table(figures)
 
 
 def measure_exposure(setup: Setup, traces: Path, records: Path) -> None:

@@ -47,8 +47,8 @@ def pages(setup: Setup, records: Path, short: bool) -> Rows:
 
 
 def idle(setup: Setup, records: Path, short: bool, *, tabs: bool, learned: bool) -> Rows:
-    # Tor sends a keepalive after five minutes, so this holds two.
-    seconds = 120 if short else 600
+    # Ten minutes hold two of tor's keepalives. With tabs, beacons take their place.
+    seconds = 120 if short else 480 if tabs else 600
     task = f"idle-{'tabs' if tabs else 'bare'}-{'learned' if learned else 'new'}"
     with User(setup, task, records, learned=learned) as user:
         if tabs:

@@ -116,7 +116,8 @@ class User(ExitStack):
         wait_for(f"{self.name} has bootstrapped", lambda: "Bootstrapped 100%" in log.read_text())
 
     def start_browser(self) -> None:
-        script = ["bash", "-c", 'source "$0" && run_chromium "$@"', str(SCRIPTS / "web.sh")]
+        # The relays and the delay line would have machines of their own, so they come first.
+        script = ["nice", "bash", "-c", 'source "$0" && run_chromium "$@"', str(SCRIPTS / "web.sh")]
         profile, port = scratch(self.name) / "profile", self.devtools_port
         log = self.start(
             "browser.log", *script, profile, self.socks_port, f"--remote-debugging-port={port}"
