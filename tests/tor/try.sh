@@ -26,12 +26,12 @@ fi
 make_traces() {
     mkdir "$1"
     awk -v folder="$1" 'BEGIN {
-        for (site = 1; site <= 6; site++) for (visit = 0; visit < 10; visit++) {
+        for (site = 1; site <= 25; site++) for (visit = 0; visit < 10; visit++) {
             file = folder "/site" site ".example-" visit
             time = 0
             for (burst = 0; burst < 12; burst++) {
                 incoming = burst % 2
-                cells = 1 + int(incoming ? (30 + 20 * site) * (1 + rand()) : 4 * rand())
+                cells = 1 + int(incoming ? (50 + 4 * site) * (1 + rand()) : 4 * rand())
                 for (cell = 0; cell < cells; cell++)
                     printf "%.4f\t%d\n", time += 0.001, incoming ? -1 : 1 > file
                 time += 0.2 * rand()
@@ -58,7 +58,7 @@ make_traces "$TOR_FOLDER/traces"
 "$MOCKINGBIRD" init "$directory" > /dev/null
 # So short that a client refreshes at once.
 echo 'period = "1s"' > "$directory/mockingbird.toml"
-publish=("$MOCKINGBIRD" publish --quiet "$directory" --force --traces "$TOR_FOLDER/traces")
+publish=("$MOCKINGBIRD" publish --quiet "$directory" --traces "$TOR_FOLDER/traces")
 "${publish[@]}" > /dev/null
 start_bridge "$directory"
 "${publish[@]}" > /dev/null
