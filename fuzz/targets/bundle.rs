@@ -18,25 +18,17 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         (&bundle.references().listings[0].site, bundle.manifest().validity.valid_after);
     let plan = |profile, targets| {
         let options = PlanOptions { profile, targets, ..PlanOptions::default() };
-        bundle.plan(
-            Subject::Site(site),
-            options,
-            now,
-            &mut StdRng::seed_from_u64(0),
-        )
+        bundle.plan(Subject::Site(site), options, now, &mut StdRng::seed_from_u64(0))
     };
     let _ = plan(Profile::Paper, Targets::OpenWorld);
     let Ok(schedule) = plan(Profile::Flock, Targets::Listed) else { return };
     let cells = (0..20)
         .map(|at| Cell::new(Micros::from_millis(100 * at), Direction::of_burst(at as usize)));
     let mut delivered = 0;
-    Page::new(&Trace::new(cells.collect())).replay(
-        schedule,
-        Model::Causal,
-        Hints::None,
-        |_, real| {
+    Page::new(&Trace::new(cells.collect()))
+        .replay(schedule, Model::Causal, Hints::None, |_, real| {
             delivered += u32::from(real);
-        },
-    ).unwrap();
+        })
+        .unwrap();
     assert_eq!(delivered, 20);
 });

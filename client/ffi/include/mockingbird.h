@@ -266,7 +266,7 @@ enum mb_status mb_directory_correct_clock(const struct mb_directory *directory, 
 void mb_directory_free(struct mb_directory *directory);
 
 #if defined(MB_NET)
-// Fetches from the servers with these `count` base URLs, such as "https://mirror.example".
+// Fetches from the servers with these `count` base URLs, such as `https://mirror.example`.
 enum mb_status mb_fetcher_new(const char *const *mirrors, size_t count, struct mb_fetcher **out);
 #endif
 

@@ -15,7 +15,7 @@ use crate::status::guard;
 /// Where bundles come from, and by which way.
 pub struct mb_fetcher(Fetcher);
 
-/// Fetches from the servers with these `count` base URLs, such as "https://mirror.example".
+/// Fetches from the servers with these `count` base URLs, such as `https://mirror.example`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mb_fetcher_new(
     mirrors: *const *const c_char,
