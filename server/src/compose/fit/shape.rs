@@ -155,7 +155,6 @@ impl Shape {
                 stretch: remembered(stretch, 2),
                 tail: remembered(TAIL, 0),
                 settle: settle.clamp(least, plain.stream.settle),
-                ..plain.stream
             },
             surge: Surge {
                 rates: rates.collect(),
