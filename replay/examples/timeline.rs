@@ -8,17 +8,17 @@ use mockingbird_replay::{Hints, Model, Page};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
 use mockingbird_schema::{Cell, Micros, Pace, Trace};
 
-const SECONDS: usize = 48;
+const SECONDS: usize = 60;
 const BARS_A_SECOND: usize = 2;
-const BAR_WIDTH: usize = 8;
+const BAR_WIDTH: usize = 7;
 const LEFT: f64 = 70.0;
-const WIDTH: f64 = 880.0;
+const WIDTH: f64 = 940.0;
 const REAL: &str = "#0b5394";
 const DUMMY: &str = "#b4bcc6";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let page = made_up_page();
-    let pace = Pace::plain(160.0, Micros::from_secs(10), [0.3, 1.25]);
+    let pace = Pace::plain(160.0, Micros::from_secs(9), [0.3, 1.25]);
     let schedule = Schedule::new(Some(pace), || Bursts(vec![2, 9]), 0);
     let mut wire = Vec::new();
     let record = |cell, is_real| wire.push((cell, is_real));
@@ -46,8 +46,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Rounds of requests and their answers, and then a beacon.
 fn made_up_page() -> Trace {
-    let rounds = [(0.0, 1, 1), (0.4, 3, 9), (0.8, 4, 150), (1.4, 20, 1_500), (2.6, 25, 300)];
-    let later = [(3.4, 30, 1_200), (4.6, 8, 120), (6.0, 4, 60), (14.0, 2, 1)];
+    let rounds = [(0.0, 1, 1), (0.4, 3, 9), (0.8, 6, 1_300), (1.7, 12, 900)];
+    let later = [(3.0, 10, 300), (4.2, 8, 120), (5.5, 4, 60), (14.0, 2, 1)];
     let at = |seconds, direction| Cell::new(Micros::from_secs_f64(seconds), direction);
     let round = |(start, requests, answers): (f64, u32, u32)| {
         let answers = (0..answers).map(move |n| at(start + 0.31 + f64::from(n) / 2e3, Incoming));
@@ -94,7 +94,7 @@ fn states(decisions: &[Decision]) -> String {
     changes.dedup_by_key(|&mut (_, name)| name);
     let draw = |(index, (x, name)): (usize, (f64, &str))| {
         // Short states would have their names overlap on one line.
-        let y = 205 + 22 * (index as u32 % 2);
+        let y = 205 + 20 * ((index as u32 + 2) % 3);
         let line =
             format!("<path stroke='#444' stroke-dasharray='3' d='M{x:.0} {}V365'/>\n", y - 12);
         label(x + 4.0, y, "start", name.into()) + if index > 0 { &line } else { "" }

@@ -7,6 +7,8 @@ mod bench;
 mod exposure;
 mod shape;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use mockingbird_molder::Unpaced;
 use mockingbird_schema::{Bursts, Level, Offer, Trace};
 use rand::rngs::SmallRng;
@@ -15,9 +17,10 @@ use rayon::prelude::*;
 
 use self::bench::{Bench, Trial};
 use self::shape::{KNOB_COUNT, Shape};
-use super::Progress;
+use super::{Progress, median};
 
-const ROUNDS: usize = 26;
+/// The optimum is flat, so more rounds would gain less than two runs differ by.
+const ROUNDS: usize = 14;
 /// Each round tries this many random moves of the shape, and their opposites.
 const MOVES: usize = 5;
 /// The longest move of a knob, in its own steps, in the first round and in the last.
@@ -33,8 +36,8 @@ const STRAYING: f64 = 0.005;
 /// How fast a price follows its cost.
 const STIFFNESS: f64 = 6.0;
 /// The most that a page of five times the usual size may take, in usual durations, and the
-/// same at `light`.
-const HEAVY_PAGE: [f64; 2] = [1.3, 1.55];
+/// same at `light`, where the leaps that speed it up would cost a tenth of the budget.
+const HEAVY_PAGE: [f64; 2] = [1.3, 2.8];
 
 /// A pace for each level, with what it costs and exposes. `sites` has each site's visits, oldest
 /// first.
@@ -44,18 +47,21 @@ pub(super) fn fit(
     progress: Progress<'_>,
 ) -> Result<Vec<Offer>, Unpaced> {
     let bench = Bench::new(sites, walks);
-    let offer = |(index, level): (usize, Level)| {
-        let report = |round| {
-            progress("fitting the paces", index * ROUNDS + round, Level::ALL.len() * ROUNDS)
-        };
+    let done = AtomicUsize::new(0);
+    let report = || {
+        let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+        progress("fitting the paces", done, Level::ALL.len() * ROUNDS);
+    };
+    let offer = |level| {
         let pace = search(&bench, level, report)?.pace(&bench.scale);
         Ok(Offer { level, estimate: Some(bench.estimate(&pace)?), pace })
     };
-    Level::ALL.into_iter().enumerate().map(offer).collect()
+    Level::ALL.into_par_iter().map(offer).collect()
 }
 
-fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Shape, Unpaced> {
-    let (mut shape, mut rng) = (Shape::start(level), SmallRng::seed_from_u64(0));
+fn search(bench: &Bench<'_>, level: Level, report: impl Fn()) -> Result<Shape, Unpaced> {
+    let start = start(bench, level)?;
+    let (mut shape, mut rng) = (start, SmallRng::seed_from_u64(0));
     let (mut prices, mut best) = (FIRST_PRICES, (f64::INFINITY, shape));
     for round in 0..ROUNDS {
         let reach = REACH.0 * (REACH.1 / REACH.0).powf(round as f64 / ROUNDS as f64);
@@ -66,7 +72,7 @@ fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Sha
         let trial = |steps| {
             let moved = shape.moved(steps);
             let mut score = Score::of(bench.trial(&moved.pace(&bench.scale))?, level);
-            score.exposure += STRAYING * moved.squared_distance(Shape::start(level));
+            score.exposure += STRAYING * moved.squared_distance(start);
             Ok((score, steps))
         };
         let mut tried = moves.into_par_iter().map(trial).collect::<Result<Vec<_>, Unpaced>>()?;
@@ -82,15 +88,25 @@ fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Sha
         let blend =
             |knob: usize| tried.iter().zip(PULL).map(|((_, steps), pull)| pull * steps[knob]).sum();
         shape = shape.moved(std::array::from_fn(blend));
-        report(round + 1);
+        report();
     }
     Ok(best.1)
+}
+
+/// The level's usual shape, at a rate that overspends neither cost while the other has room.
+/// Random moves would take many rounds to find that.
+fn start(bench: &Bench<'_>, level: Level) -> Result<Shape, Unpaced> {
+    (0..3).try_fold(Shape::start(level), |shape, _| {
+        let [cells, time] = Score::of(bench.trial(&shape.pace(&bench.scale))?, level).overspent;
+        // Extra cells go roughly with the rate, and extra time against it.
+        Ok(shape.faster(median([-cells, time, 0.0]).exp()))
+    })
 }
 
 /// The extra cells and the extra time that a level may spend.
 fn budget(level: Level) -> [f64; 2] {
     match level {
-        Level::Light => [1.22, 0.92],
+        Level::Light => [1.19, 0.93],
         Level::Balanced => [1.62, 0.63],
         Level::Strong => [2.42, 0.59],
         Level::Fast => [3.1, 0.255],

@@ -59,10 +59,10 @@ const KNOBS: [Knob; KNOB_COUNT] = [
     // Its least length ÷ the usual duration.
     Knob { start: [0.87, 0.87, 1.5, 0.75], range: (0.2, 4.0), step: 0.1 },
     // Its second stretch ÷ the first, and each later one ÷ the last.
-    Knob { start: [0.22, 0.3, 0.8, 0.45], range: (0.11, 1.5), step: 0.2 },
-    Knob { start: [1.25; 4], range: (1.15, 3.0), step: 0.08 },
+    Knob { start: [0.2, 0.3, 0.8, 0.45], range: (0.11, 1.5), step: 0.2 },
+    Knob { start: [1.2, 1.25, 1.25, 1.25], range: (1.15, 3.0), step: 0.08 },
     // Its share of outgoing slots ÷ the traces' share.
-    Knob { start: [1.65; 4], range: (0.7, 6.0), step: 0.08 },
+    Knob { start: [1.55; 4], range: (0.7, 6.0), step: 0.08 },
     // Its rate at the start, and at the first stop point, ÷ the rate.
     Knob { start: [0.7; 4], range: (0.2, 3.0), step: 0.15 },
     Knob { start: [0.9; 4], range: (0.2, 3.0), step: 0.15 },
@@ -72,11 +72,11 @@ const KNOBS: [Knob; KNOB_COUNT] = [
     Knob { start: [0.17; 4], range: (0.1, 0.2), step: 0.15 },
     // The early check for a stream ÷ the usual duration, and the rungs of its leap.
     Knob { start: [0.76; 4], range: (0.2, 0.8), step: 0.1 },
-    Knob { start: [5.5, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
+    Knob { start: [4.0, 5.0, 4.0, 3.0], range: (2.0, 6.0), step: 0.1 },
     // The leap's length ÷ the usual duration.
     Knob { start: [0.27; 4], range: (0.2, 1.2), step: 0.25 },
     // The share of slots that may be empty on a busy link.
-    Knob { start: [0.05; 4], range: (0.04, 0.3), step: 0.15 },
+    Knob { start: [0.02, 0.05, 0.05, 0.05], range: (0.02, 0.3), step: 0.15 },
 ];
 
 // These matter little to the fit, and each further knob makes the search noisier.
@@ -103,6 +103,13 @@ impl Shape {
             let Knob { range: (least, most), step, .. } = KNOBS[at];
             (self.0[at] + steps[at] * step).clamp(least.ln(), most.ln())
         }))
+    }
+
+    /// With its rate multiplied by `factor`.
+    pub(super) fn faster(self, factor: f64) -> Self {
+        let mut steps = [0.0; KNOB_COUNT];
+        steps[0] = factor.ln() / KNOBS[0].step;
+        self.moved(steps)
     }
 
     /// In the knobs' own steps.
