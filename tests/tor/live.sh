@@ -15,7 +15,7 @@ fi
 collect() {
     # It holds the directory of the last run's network.
     rm -rf "$1/.collector"
-    TMPDIR=$TOR_FOLDER "$MOCKINGBIRD" collect "$TOR_FOLDER/web/sites.txt" --out "$1" --parallel 4 \
+    TMPDIR=$TOR_FOLDER "$MOCKINGBIRD" collect "$TOR_FOLDER/web/sites.txt" --out "$1" --parallel 4 --no-sandbox \
         --browser "$TOR_FOLDER/web/chromium" --torrc "$TOR_FOLDER/common.torrc" >&2
 }
 
