@@ -37,6 +37,14 @@ fn the_examples_in_the_http_reference_work() {
 }
 
 #[test]
+fn a_client_that_offers_only_http_1_0_gets_the_bundle() {
+    let sandbox = Sandbox::published();
+    let server = sandbox.start("serve dir");
+    sandbox.curl(&format!("--http1.0 -o body {}/v1/bundle", server.url));
+    assert!(sandbox.read("body") == sandbox.read("dir/public/v1/bundle"));
+}
+
+#[test]
 fn conditions_ranges_and_head_work_in_both_versions() {
     let sandbox = Sandbox::published();
     let (server, bundle) = (sandbox.start("serve dir"), sandbox.read("dir/public/v1/bundle"));
