@@ -3,7 +3,7 @@
 use mockingbird_models::FEATURES;
 use mockingbird_schema::{Collected, Draft, Grant, Micros, Pace, PublicKey, Signer, Trust, cosign};
 use prost::Message;
-use tract_onnx::pb::{GraphProto, ModelProto, StringStringEntryProto};
+use tract_onnx::pb::{GraphProto, ModelProto, NodeProto, StringStringEntryProto};
 
 use crate::support::DAY;
 use crate::support::authority::{ALICE, BOB, Client, LARGE, SMALL, START, with_epoch};
@@ -91,14 +91,16 @@ fn each_is_refused<'a>(changes: impl IntoIterator<Item = (&'a str, impl Fn(&mut 
 
 #[test]
 fn a_model_that_is_huge_slow_external_or_not_a_number_is_refused() {
-    let changes: [(&str, Change<GraphProto>); 8] = [
+    let changes: [(&str, Change<GraphProto>); 10] = [
         ("the limit is", &|graph| graph.doc_string = " ".repeat(3 << 20)),
         ("shape does not match", &|graph| {
             graph.initializer[0].dims = vec![FEATURES as i64, 1 << 40]
         }),
         ("wrong type", &|graph| graph.node[0].input.reverse()),
         ("not a chain", &|graph| graph.node[2].op_type = "Loop".into()),
-        ("more than 32 operators", &|graph| graph.node.extend(vec![graph.node[2].clone(); 1_000])),
+        ("more than 32 operators", &|graph| graph.node.extend(vec![graph.node[2].clone(); 40])),
+        ("beside its weights", &|graph| graph.node.extend(vec![NodeProto::default(); 500_000])),
+        ("one row of features", &|graph| graph.input[0].r#type = graph.output[0].r#type.clone()),
         ("external file", &|graph| {
             let location =
                 StringStringEntryProto { key: "location".into(), value: "weights.bin".into() };

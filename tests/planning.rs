@@ -8,7 +8,6 @@ use mockingbird_client::{
     Bundle, BundleError, Duplex, Level, Pace, PlanError, PlanOptions, Profile, Site, Subject,
     Targets, UnixTime,
 };
-use mockingbird_models::{FEATURES, detector_features};
 use mockingbird_schema::{Bursts, Cell, Micros, Trace};
 use mockingbird_traces::synthetic;
 use rand::SeedableRng;
@@ -148,23 +147,4 @@ fn validity_is_checked_at_use_and_a_clock_error_clears() {
         Err(PlanError::Untimely(BundleError::Expired { .. }))
     ));
     assert!(plan_at(*START).is_ok());
-}
-
-/// A client reads the file's few operators itself, so this holds it to the standard.
-#[test]
-fn a_whole_onnx_loader_gives_the_detectors_answers() {
-    use tract_onnx::prelude::*;
-
-    let bundle = loaded(&LARGE);
-    let model = tract_onnx::onnx().model_for_read(&mut bundle.detector()).unwrap();
-    let model = model.into_optimized().unwrap().into_runnable().unwrap();
-    for listing in &bundle.references().listings {
-        let bursts = &listing.references[0];
-        let features = Tensor::from_shape(&[1, FEATURES], &detector_features(bursts)).unwrap();
-        let theirs = model.run(tvec![features.into()]).unwrap();
-        let (theirs, ours) = (theirs[0].view(), bundle.classify(bursts).unwrap());
-        let theirs = theirs.as_slice::<f32>().unwrap();
-        assert_eq!(theirs.len(), ours.len());
-        assert!(theirs.iter().zip(ours).all(|(theirs, ours)| (theirs - ours).abs() < 1e-5));
-    }
 }

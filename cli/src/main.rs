@@ -16,10 +16,8 @@ mod traces;
 mod transport;
 mod trial;
 
-use std::env;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{self, ExitCode};
+use std::process::ExitCode;
 use std::time::SystemTime;
 
 use clap::{Parser, Subcommand};
@@ -92,10 +90,6 @@ fn main() -> ExitCode {
         Ok(arguments) => arguments,
         Err(mistake) => return transport::reject_arguments(&mistake),
     };
-    if let Command::Demo(_) | Command::Publish(_) | Command::Audit(_) | Command::Trial(_) = command
-    {
-        restart_without_candles_threads();
-    }
     let terminal = &Terminal::new(quiet);
     let outcome = match command {
         Command::Demo(demo) => demo.run(terminal),
@@ -127,17 +121,6 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
-    }
-}
-
-/// From 256 sites on, candle trains with threads that spin while they wait, which is several times
-/// slower beside other work. Only the environment turns them off, and safe Rust can set that only
-/// for a new program. If that does not start, this one goes on.
-fn restart_without_candles_threads() {
-    const THREADS: &str = "CANDLE_NUM_THREADS";
-    if let (None, Ok(program)) = (env::var_os(THREADS), env::current_exe()) {
-        let _ =
-            process::Command::new(program).args(env::args_os().skip(1)).env(THREADS, "1").exec();
     }
 }
 

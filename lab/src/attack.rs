@@ -127,7 +127,7 @@ impl Attacker {
                     seed: task.seed,
                 };
                 let network = Detector::load(
-                    &Network::train(&examples, training, |_| {})?.to_onnx(Precision::Int8),
+                    &Network::train(&examples, training, |_| {}).to_onnx(Precision::Int8),
                 )?;
                 unseen
                     .map(|visit| Ok(logarithms(network.probabilities(&visit.features)?)))

@@ -8,7 +8,7 @@ mod table;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mockingbird_client::{Bundle, Level, PlanError, PlanOptions};
-use mockingbird_models::{DetectorError, TrainError};
+use mockingbird_models::DetectorError;
 use mockingbird_replay::{Hints, Model, Tally};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
@@ -96,9 +96,6 @@ pub enum AuditError {
     /// The bundle gives no schedule.
     #[error(transparent)]
     Plan(#[from] PlanError),
-    /// The burst network did not train.
-    #[error(transparent)]
-    Train(#[from] TrainError),
     /// The burst network does not run.
     #[error(transparent)]
     Network(#[from] DetectorError),

@@ -8,7 +8,7 @@ mod variant;
 use std::collections::BTreeMap;
 
 use mockingbird_client::{Bundle, LoadError, PlanError};
-use mockingbird_models::{DetectorError, TrainError};
+use mockingbird_models::DetectorError;
 use mockingbird_replay::Tally;
 use mockingbird_schema::{Cost, Trace};
 use mockingbird_traces::Visit;
@@ -112,9 +112,6 @@ pub enum TrialError {
     /// A client would refuse the bundle with the trial's changes.
     #[error("the bundle, as changed for this trial, is refused: {0}")]
     Variant(#[from] LoadError),
-    /// The trial's own detector did not train.
-    #[error(transparent)]
-    Train(#[from] TrainError),
     /// The walk's detector does not run.
     #[error(transparent)]
     Detector(#[from] DetectorError),

@@ -4,14 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use prost::Message;
-use tract_core::ops::einsum::EinSum;
-use tract_core::ops::math;
-use tract_core::ops::nn::{Softmax, SoftmaxKind};
-use tract_core::prelude::*;
+use tract_onnx::pb::ModelProto;
+use tract_onnx::prelude::*;
 
 use crate::features::{FEATURES, Features};
-use crate::graph::{self, Operator};
-use crate::proto::Model;
+use crate::graph::{self, Outline};
 
 /// Room for 10,000 sites. It bounds a call's time too, since each weight is used once.
 const LARGEST_FILE: usize = 2 << 20;
@@ -46,9 +43,11 @@ impl Detector {
         if onnx.len() > LARGEST_FILE {
             return Err(DetectorError::TooLarge(onnx.len()));
         }
-        let model = Model::decode(onnx).map_err(broken)?;
-        let (chain, classes) = graph::vet(&model).map_err(DetectorError::NotAllowed)?;
-        Ok(Self { plan: compile(&chain).map_err(broken)?, classes })
+        let outline = Outline::decode(onnx).map_err(broken)?;
+        outline.vet(onnx.len()).map_err(DetectorError::NotAllowed)?;
+        let model = ModelProto::decode(onnx).map_err(broken)?;
+        let classes = graph::vet(&model).map_err(DetectorError::NotAllowed)?;
+        Ok(Self { plan: compile(&model).map_err(broken)?, classes })
     }
 
     /// How many sites it tells apart.
@@ -80,42 +79,10 @@ impl fmt::Debug for Detector {
     }
 }
 
-fn compile(chain: &[Operator]) -> TractResult<Arc<TypedRunnableModel>> {
-    let mut model = TypedModel::default();
-    let mut row = model.add_source("features", f32::fact([1, FEATURES]))?;
-    for operator in chain {
-        row = match operator {
-            Operator::Gemm { weights, bias } => {
-                let product = EinSum::with_default_compute("mk,kn->mn".parse()?, DatumType::F32);
-                let weights = matrix(&mut model, weights, bias.len())?;
-                let bias = matrix(&mut model, bias, bias.len())?;
-                let product = wire(&mut model, product, &[row, weights])?;
-                wire(&mut model, math::add(), &[product, bias])?
-            }
-            Operator::Relu => {
-                let zero = matrix(&mut model, &[0.0], 1)?;
-                wire(&mut model, math::max(), &[row, zero])?
-            }
-            Operator::Softmax => {
-                wire(&mut model, Softmax::new(tvec![1], None, SoftmaxKind::Softmax), &[row])?
-            }
-        };
-    }
-    model.select_output_outlets(&[row])?;
-    model.into_optimized()?.into_runnable()
-}
-
-fn matrix(model: &mut TypedModel, values: &[f32], columns: usize) -> TractResult<OutletId> {
-    let tensor = Tensor::from_shape(&[values.len() / columns, columns], values)?;
-    model.add_const(model.nodes().len().to_string(), tensor)
-}
-
-fn wire(
-    model: &mut TypedModel,
-    operator: impl Into<Box<dyn TypedOp>>,
-    inputs: &[OutletId],
-) -> TractResult<OutletId> {
-    Ok(model.wire_node(model.nodes().len().to_string(), operator, inputs)?[0])
+fn compile(model: &ModelProto) -> TractResult<Arc<TypedRunnableModel>> {
+    // Every shape follows from the input's and the weights', which have been vetted.
+    let onnx = tract_onnx::onnx().with_ignore_output_shapes(true).with_ignore_value_info(true);
+    onnx.model_for_proto_model(model)?.into_optimized()?.into_runnable()
 }
 
 fn broken(cause: impl fmt::Display) -> DetectorError {

@@ -7,7 +7,7 @@ mod ledger;
 mod select;
 
 use mockingbird_client::{Bundle, LoadError, PlanError, PlanOptions, Profile, Subject, Unpaced};
-use mockingbird_models::{DetectorError, TrainError};
+use mockingbird_models::DetectorError;
 use mockingbird_schema::{
     Bursts, Draft, Level, Manifest, References, UnixTime, Validity, WalkRules,
 };
@@ -57,9 +57,6 @@ pub enum ComposeError {
     /// The epoch cannot grow.
     #[error("the epoch is at its highest value")]
     LastEpoch,
-    /// Training failed.
-    #[error(transparent)]
-    Train(#[from] TrainError),
     /// The trained detector does not run.
     #[error(transparent)]
     Detector(#[from] DetectorError),
@@ -127,7 +124,7 @@ pub fn compose(
         draft.references.maxima = previous.references().maxima.clone();
         draft.manifest.paces = previous.manifest().paces.clone();
     } else {
-        (draft.detector, draft.references.maxima) = detector::train(&chosen.sites, progress)?;
+        (draft.detector, draft.references.maxima) = detector::train(&chosen.sites, progress);
         ledger.record_training(&draft.detector, &chosen);
     }
     draft.manifest.known_answers = detector::known_answers(&draft)?;

@@ -146,7 +146,7 @@ fn accuracy(by_site: &[&[Visit]]) -> Outcome {
     }
     let [training, unseen] = parts;
     let network =
-        Network::train(&training, Training::of_detector(by_site.len(), training.len()), |_| {})?;
+        Network::train(&training, Training::of_detector(by_site.len(), training.len()), |_| {});
     for precision in [Precision::Float, Precision::Int8] {
         let (detector, mut named) = (Detector::load(&network.to_onnx(precision))?, 0);
         for (features, class) in &unseen {

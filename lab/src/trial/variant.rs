@@ -109,7 +109,7 @@ fn retrain(
         examples.iter().map(|(bursts, class)| (detector_features(bursts), *class)).collect();
     let usual = Training::of_detector(listings.len(), examples.len());
     let training = Training { hidden: hidden.unwrap_or(usual.hidden), ..usual };
-    draft.detector = Network::train(&examples, training, |_| {})?.to_onnx(Precision::Int8);
+    draft.detector = Network::train(&examples, training, |_| {}).to_onnx(Precision::Int8);
     let first = detector_features(&listings[0].references[0]);
     let probability = Detector::load(&draft.detector)?.probabilities(&first)?[0];
     draft.manifest.known_answers = vec![KnownAnswer { class: 0, probability }];

@@ -7,10 +7,7 @@ use super::select::SiteVisits;
 use super::{ComposeError, Progress};
 
 /// The ONNX file, and the largest size at each burst position.
-pub(super) fn train(
-    sites: &[SiteVisits<'_>],
-    progress: Progress<'_>,
-) -> Result<(Vec<u8>, Vec<u32>), ComposeError> {
+pub(super) fn train(sites: &[SiteVisits<'_>], progress: Progress<'_>) -> (Vec<u8>, Vec<u32>) {
     let mut maxima = vec![0; DETECTOR_BURSTS];
     let mut examples = Vec::new();
     for (class, site) in sites.iter().enumerate() {
@@ -22,7 +19,7 @@ pub(super) fn train(
     }
     let training = Training::of_detector(sites.len(), examples.len());
     let report = |pass| progress("training the detector", pass, training.passes);
-    Ok((Network::train(&examples, training, report)?.to_onnx(Precision::Int8), maxima))
+    (Network::train(&examples, training, report).to_onnx(Precision::Int8), maxima)
 }
 
 /// The least certain answers of the first few sites: a runtime that is slightly wrong would still
