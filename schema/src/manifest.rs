@@ -187,6 +187,8 @@ pub struct Estimate {
     pub visits: u32,
     /// The share of them whose site an observer names from the decisions.
     pub site_named: f32,
+    /// The share of them whose site an observer names from their bursts, with no defense.
+    pub site_named_undefended: f32,
     /// What the defense costs.
     pub cost: Cost,
 }

@@ -20,7 +20,12 @@ fn draft(epoch: u64) -> Draft {
         references: vec![Bursts(vec![0, 49, 1])],
         fingerprints: Vec::new(),
     };
-    let estimate = Some(Estimate { visits: 1, site_named: 0.5, cost: Cost::default() });
+    let estimate = Some(Estimate {
+        visits: 1,
+        site_named: 0.5,
+        site_named_undefended: 0.9,
+        cost: Cost::default(),
+    });
     let offer = |level| Offer {
         level,
         pace: Pace::plain(99.0, Micros::from_secs(5), [0.5, 1.5]),

@@ -1,5 +1,6 @@
 //! From visits to an unsigned bundle. No I/O, no clock and no keys.
 
+mod control;
 mod detector;
 mod fit;
 mod guard;

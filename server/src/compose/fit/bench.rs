@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::exposure::{named_by_forest, named_by_neighbours};
 use super::shape::Scale;
+use crate::compose::control::named_undefended;
 
 /// The search replays each site's newest visits up to about this many cells in all, which bounds
 /// its time.
@@ -42,6 +43,7 @@ pub(super) struct Bench<'a> {
     fitting: Visits<'a>,
     /// Every fourth visit, for the estimate.
     kept_out: Visits<'a>,
+    named_undefended: f32,
     /// The visits that the search replays.
     pages: Vec<(Page, usize)>,
     heavy_page: Page,
@@ -68,6 +70,7 @@ impl<'a> Bench<'a> {
         Self {
             scale,
             walks: walks.into(),
+            named_undefended: named_undefended(&fitting, &kept_out),
             fitting,
             kept_out,
             pages: pages.collect(),
@@ -110,6 +113,7 @@ impl<'a> Bench<'a> {
         Ok(Estimate {
             visits: self.kept_out.len() as u32,
             site_named: named_by_forest(&training, &unseen, 2 * REPEATS as usize),
+            site_named_undefended: self.named_undefended,
             cost: tallies.into_iter().sum::<Tally>().cost(),
         })
     }
