@@ -1,12 +1,14 @@
 //! The main path, as a user types it.
 
 use std::collections::HashSet;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
 
 use mockingbird_schema::Trace;
 use mockingbird_traces::synthetic;
 
-use crate::support::sandbox::Sandbox;
+use crate::support::sandbox::{Process, Sandbox};
 use crate::support::{assert_says, now};
 
 const BUNDLE: &str = "--bundle dir/public/v1/bundle --trust dir/trust.toml";
@@ -24,6 +26,38 @@ fn the_demo_runs_every_step() {
     ] {
         assert_says(&output, step);
     }
+}
+
+#[test]
+fn the_demo_keeps_its_folder_and_serves_the_lines_that_it_prints() {
+    let sandbox = Sandbox::new();
+    sandbox.write_visits("traces", &synthetic::visits(3, 10, now()));
+    let mut command = sandbox.command("demo --traces traces --quiet --serve --keep");
+    let mut demo = Process(command.arg("it's $kept").stdout(Stdio::piped()).spawn().unwrap());
+    let lines = BufReader::new(demo.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let examples = lines.skip_while(|line| !line.starts_with("5. Serving")).skip(1).take(5);
+    let output = sandbox.shell(&examples.collect::<Vec<_>>().join("\n"));
+    for expected in ["with no defense", "\"healthy\": true", "Sites: site0.example", "First walk"] {
+        assert_says(&output, expected);
+    }
+    assert!(demo.terminate().success());
+    assert!(sandbox.read("demo.bundle") == sandbox.read("it's $kept/public/v1/bundle"));
+}
+
+#[test]
+fn without_a_trust_file_a_bundle_is_shown_as_unverified() {
+    let sandbox = Sandbox::published();
+    let inspect = "inspect dir/public/v1/bundle";
+    assert!(sandbox.run(inspect).starts_with("UNVERIFIED"));
+    let [mut claimed, mut verified] = ["", "--trust dir/trust.toml"]
+        .map(|trust| sandbox.json(&format!("{inspect} {trust} --json")));
+    assert_eq!([claimed["verified"].take(), verified["verified"].take()], [false, true]);
+    assert_eq!(claimed, verified);
+
+    let mut damaged = sandbox.read("dir/public/v1/bundle");
+    *damaged.last_mut().unwrap() ^= 1;
+    sandbox.write("damaged", damaged);
+    sandbox.fails("inspect damaged", "detector");
 }
 
 #[test]
@@ -98,6 +132,7 @@ fn a_failure_names_its_cause_and_the_next_step() {
         ("publish dir --traces odd", r"a\nb\u{1b}[2J.cell: line 1"),
         ("verify \x1b[2J --trust dir/trust.toml", r"\u{1b}[2J"),
         ("traces set.npz --to-npz ./set.npz", "is the input"),
+        ("traces traces --to-npz broken", "is not a file"),
         ("verify missing --trust dir/trust.toml", "missing"),
         ("verify /dev/zero --trust dir/trust.toml", "larger than the limit"),
         ("verify dir/public/v1/bundle --trust bad.toml", "line 2"),

@@ -37,6 +37,26 @@ fn the_examples_in_the_http_reference_work() {
 }
 
 #[test]
+fn the_page_opens_with_a_verdict_and_drops_empty_columns() {
+    let sandbox = Sandbox::published();
+    let estimate = &sandbox.json("inspect dir/public/v1/bundle --json")["estimate"];
+    let [defended, undefended] =
+        ["site_named", "site_named_undefended"].map(|key| 100.0 * estimate[key].as_f64().unwrap());
+    assert!(undefended > 80.0, "three made-up sites are easy to tell apart");
+    let page = sandbox.text("dir/public/index.html");
+    assert_says(&page, &format!("in {defended:.0}% of visits, against {undefended:.0}% with no"));
+    assert_says(&page, "<th>Site named</th>");
+
+    // A bundle of format 1 has a pace, and no estimate.
+    sandbox.shell(concat!("cp -r ", env!("CARGO_MANIFEST_DIR"), "/../tests/v1/directory old"));
+    sandbox.shell("cp -r dir/tls old/");
+    let server = sandbox.start("serve old");
+    let page = sandbox.curl(&format!("-H 'Accept: text/html' {}", server.url));
+    assert_says(&page, "<th>Surge</th>");
+    assert!(!page.contains("Site named"));
+}
+
+#[test]
 fn conditions_ranges_and_head_work_in_both_versions() {
     let sandbox = Sandbox::published();
     let (server, bundle) = (sandbox.start("serve dir"), sandbox.read("dir/public/v1/bundle"));

@@ -1,6 +1,6 @@
 //! End-to-end tests, in one program so that they link once and share their bundles.
 //!
-//! They need the programs that `.ci/run` installs. All their traffic stays on loopback.
+//! They need the programs that `tests/run` installs. All their traffic stays on loopback.
 
 #![cfg(test)]
 

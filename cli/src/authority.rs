@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use mockingbird_schema::Level;
-use mockingbird_server::{Home, Rotation, Summary};
+use mockingbird_server::{Home, PublishFailure, Published, Rotation, Summary};
 
 use crate::bundles::{BundleFile, read_bundle};
-use crate::{Terminal, now};
+use crate::terminal::Reported;
+use crate::traces::read_traces;
+use crate::{Terminal, advice, now};
 
 #[derive(Args)]
 pub(crate) struct Init {
@@ -44,20 +46,18 @@ pub(crate) struct Publish {
     /// Confirm a drastic change, a first list of under 25 sites, or a clock that was set back
     #[arg(long)]
     force: bool,
+    /// Print the bundle's summary as JSON, or on a failure {"error", "advice"}
+    #[arg(long)]
+    json: bool,
 }
 
 impl Publish {
     pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
-        let home = open(&self.dir, terminal)?;
-        let mut config = home.config()?;
-        config.level = self.level.unwrap_or(config.level);
-        config.force = self.force;
-        let traces = self.traces.or(config.traces.take());
-        let traces = traces.context("there are no traces to publish from\nGive --traces PATH, or set `traces` in mockingbird.toml.")?;
-        let visits = crate::lab::read_traces(&traces, terminal)?;
-        let published = home.publish(&visits, &config, now(), &|work, done, steps| {
-            terminal.progress(work, done, steps)
-        })?;
+        let outcome = self.publish(terminal);
+        if self.json {
+            return print_json(outcome, terminal);
+        }
+        let published = outcome?;
         let kept =
             if published.retrained { "" } else { " The detector and the paces are unchanged." };
         terminal.result(format_args!(
@@ -73,6 +73,31 @@ impl Publish {
             terminal.result("It needs more signatures: run `mockingbird cosign` at other authorities, then `mockingbird release` here.")?;
         }
         Ok(())
+    }
+
+    fn publish(&self, terminal: &Terminal) -> Result<Published> {
+        let home = open(&self.dir, terminal)?;
+        let mut config = home.config()?;
+        config.level = self.level.unwrap_or(config.level);
+        config.force = self.force;
+        let traces = self.traces.clone().or(config.traces.take());
+        let traces = traces.context("there are no traces to publish from\nGive --traces PATH, or set `traces` in mockingbird.toml.")?;
+        let visits = read_traces(&traces, terminal)?;
+        Ok(home.publish(&visits, &config, now(), &|work, done, steps| {
+            terminal.progress(work, done, steps)
+        })?)
+    }
+}
+
+fn print_json(outcome: Result<Published>, terminal: &Terminal) -> Result<()> {
+    match outcome {
+        Ok(published) => terminal.result(serde_json::to_string(&Summary::of(&published.bundle))?),
+        Err(error) => {
+            let advice = advice::advice(&error).unwrap_or_default().into();
+            let failure = PublishFailure { error: advice::cause(&error), advice };
+            terminal.result(serde_json::to_string(&failure)?)?;
+            Err(Reported.into())
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Fetching, verifying and inspecting bundles.
+//! Fetching and verifying bundles.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,6 @@ use anyhow::{Context, Result};
 use clap::Args;
 use mockingbird_client::{Bundle, Directory, Fetcher, Installed, Refreshed, read_bounded};
 use mockingbird_schema::Trust;
-use mockingbird_server::{Contents, Summary};
-use serde::Serialize;
 
 use crate::{Terminal, now};
 
@@ -100,32 +98,4 @@ impl BundleFile {
         terminal
             .result(format_args!("Good: epoch {}, valid {}.", manifest.epoch, manifest.validity))
     }
-}
-
-#[derive(Args)]
-pub(crate) struct Inspect {
-    #[command(flatten)]
-    file: BundleFile,
-    /// Print everything as JSON, references included
-    #[arg(long)]
-    json: bool,
-}
-
-impl Inspect {
-    pub(crate) fn run(self, terminal: &Terminal) -> Result<()> {
-        let bundle = self.file.trust.load(&self.file.bundle)?;
-        if self.json {
-            let mut everything = object(Summary::of(&bundle))?;
-            everything.extend(object(Contents::of(&bundle))?);
-            return terminal.result(serde_json::to_string(&everything)?);
-        }
-        terminal.result(Summary::of(&bundle))?;
-        let sites = bundle.references().listings.iter().map(|listing| listing.site.as_str());
-        terminal.result(format_args!("\nSites: {}", sites.collect::<Vec<_>>().join(" ")))
-    }
-}
-
-fn object(value: impl Serialize) -> serde_json::Result<serde_json::Map<String, serde_json::Value>> {
-    // By way of text, since `to_value` would widen each f32 to a long f64.
-    serde_json::from_str(&serde_json::to_string(&value)?)
 }

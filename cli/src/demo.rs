@@ -1,4 +1,4 @@
-//! The whole path in one command, in a folder that is thrown away.
+//! The whole path in one command.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -12,8 +12,9 @@ use mockingbird_lab::{AuditError, AuditOptions, audit};
 use mockingbird_server::{Home, Server, Summary, Upkeep};
 use mockingbird_traces::{Visit, read_archive};
 
-use crate::lab::read_traces;
 use crate::plan::describe;
+use crate::signals::stop_request;
+use crate::traces::read_traces;
 use crate::{Terminal, now};
 
 /// `sample/record` makes it.
@@ -26,6 +27,12 @@ pub(crate) struct Demo {
     /// Recorded visits to use [default: a built-in sample]
     #[arg(long, value_name = "PATH")]
     traces: Option<PathBuf>,
+    /// Make the directory in this new folder, and keep it
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+    /// Go on serving it on a local port until Ctrl-C, and print curl lines to try
+    #[arg(long)]
+    serve: bool,
 }
 
 impl Demo {
@@ -41,7 +48,8 @@ impl Demo {
         };
         let (earlier, later) = halves(visits);
         let scratch = tempfile::tempdir()?;
-        let home = Home::init(scratch.path().join("directory"), &[], now())?;
+        let folder = self.keep.clone().unwrap_or_else(|| scratch.path().join("directory"));
+        let home = Home::init(folder, &[], now())?;
         let mut config = home.config()?;
         config.force = true;
         let published = home.publish(&earlier, &config, now(), &|work, done, steps| {
@@ -53,7 +61,7 @@ impl Demo {
             Summary::of(&published.bundle)
         ))?;
 
-        let directory = fetch_over_tls(home, &scratch.path().join("cache"), terminal)?;
+        let directory = fetch_over_tls(&home, &scratch.path().join("cache"), terminal)?;
         let bundle = directory.current()?;
         if bundle.manifest().paces.is_empty() {
             terminal.result("\n3. These traces have no timing, and the flock profile needs a pace. Only `--profile paper` can plan from them.")?;
@@ -88,15 +96,27 @@ impl Demo {
                 "\n4. Audited it on visits that it has not seen.\n{}",
                 report?.brief()
             )),
+        }?;
+
+        if self.serve {
+            serve(&home, terminal)
+        } else if self.keep.is_some() {
+            let (program, folder) = (program()?, quoted(home.root())?);
+            let examples = examples(&home, &format!("https://{}", config.listen))?;
+            terminal.result(format_args!(
+                "\n5. Kept the directory. Serve it with `{program} serve {folder}`, and try:\n{examples}"
+            ))
+        } else {
+            terminal.result(
+                "\nTo try the directory with curl, add --serve. To keep it, add --keep DIR.",
+            )
         }
     }
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn fetch_over_tls(home: Home, cache: &Path, terminal: &Terminal) -> Result<Directory> {
-    let (directory, mut config) = (Directory::open(home.trust()?, cache)?, home.config()?);
-    config.listen = (Ipv4Addr::LOCALHOST, 0).into();
-    let server = Server::bind(home, config)?;
+async fn fetch_over_tls(home: &Home, cache: &Path, terminal: &Terminal) -> Result<Directory> {
+    let (directory, server) = (Directory::open(home.trust()?, cache)?, bind_locally(home)?);
     let url = server.url();
     tokio::spawn(server.run(Upkeep::None, std::future::pending()));
     let bytes = directory.refresh(&Fetcher::new([&url])?).await?.downloaded;
@@ -104,6 +124,45 @@ async fn fetch_over_tls(home: Home, cache: &Path, terminal: &Terminal) -> Result
         "\n2. Served it at {url}, fetched its {bytes} bytes over TLS, and verified them."
     ))?;
     Ok(directory)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn serve(home: &Home, terminal: &Terminal) -> Result<()> {
+    let (stop, server) = (stop_request()?, bind_locally(home)?);
+    let examples = examples(home, &server.url())?;
+    terminal
+        .result(format_args!("\n5. Serving until Ctrl-C. In another terminal, try:\n{examples}"))?;
+    server.run(Upkeep::None, stop).await;
+    Ok(())
+}
+
+fn bind_locally(home: &Home) -> Result<Server> {
+    let mut config = home.config()?;
+    config.listen = (Ipv4Addr::LOCALHOST, 0).into();
+    Ok(Server::bind(home.clone(), config)?)
+}
+
+/// Lines for a shell.
+fn examples(home: &Home, url: &str) -> Result<String> {
+    let (program, folder) = (program()?, quoted(home.root())?);
+    let curl = format!("curl --cacert {folder}/tls/cert.pem");
+    Ok(format!(
+        "  {curl} {url}/\n  \
+         {curl} {url}/v1/status\n  \
+         {curl} -o demo.bundle {url}/v1/bundle\n  \
+         {program} inspect demo.bundle --trust {folder}/trust.toml\n  \
+         {program} plan example.org --bundle demo.bundle --trust {folder}/trust.toml"
+    ))
+}
+
+/// By its path, since after `cargo run` it is not installed.
+fn program() -> Result<String> {
+    quoted(&std::env::current_exe()?)
+}
+
+/// As one word for a shell in any folder.
+fn quoted(path: &Path) -> Result<String> {
+    Ok(shlex::try_quote(&std::path::absolute(path)?.to_string_lossy())?.into_owned())
 }
 
 /// The visits to publish from, and the later visits to listed sites, for the audit.

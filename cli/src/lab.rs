@@ -19,12 +19,7 @@ use rayon::prelude::*;
 use crate::Terminal;
 use crate::bundles::TrustFile;
 use crate::plan::WalkArguments;
-
-pub(crate) fn read_traces(path: &Path, terminal: &Terminal) -> Result<Vec<Visit>> {
-    let visits = mockingbird_traces::read(path)?;
-    terminal.note(format_args!("read {} visits from {}", visits.len(), path.display()));
-    Ok(visits)
-}
+use crate::traces::read_traces;
 
 #[derive(Args)]
 pub(crate) struct Inputs {

@@ -1,6 +1,6 @@
 //! Results go to stdout, and progress to stderr.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
@@ -10,8 +10,14 @@ pub(crate) struct Terminal {
 }
 
 /// Whoever read stdout has had enough, as `head` does. That is no failure.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stdout is closed")]
 pub(crate) struct ReaderLeft;
+
+/// The command has failed, and has said why in its result.
+#[derive(Debug, thiserror::Error)]
+#[error("see stdout")]
+pub(crate) struct Reported;
 
 impl Terminal {
     pub(crate) fn new(quiet: bool) -> Self {
@@ -20,9 +26,7 @@ impl Terminal {
 
     pub(crate) fn result(&self, text: impl Display) -> Result<()> {
         match writeln!(io::stdout(), "{text}") {
-            Err(cause) if cause.kind() == ErrorKind::BrokenPipe => {
-                Err(anyhow::Error::msg(ReaderLeft))
-            }
+            Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Err(ReaderLeft.into()),
             written => written.context("cannot write the result"),
         }
     }
@@ -48,11 +52,5 @@ impl Terminal {
         } else if fifths(done) > fifths(done.saturating_sub(1)) {
             self.note(format_args!("{work}: {done}/{steps}"));
         }
-    }
-}
-
-impl Display for ReaderLeft {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("stdout is closed")
     }
 }

@@ -1,10 +1,10 @@
 //! Surveying and converting sets of traces.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use mockingbird_traces::{LeftOut, ReadError, Reason, survey, write_folder, write_npz};
+use mockingbird_traces::{LeftOut, ReadError, Reason, Visit, survey, write_folder, write_npz};
 
 use crate::Terminal;
 
@@ -54,4 +54,10 @@ impl Traces {
         }
         printed
     }
+}
+
+pub(crate) fn read_traces(path: &Path, terminal: &Terminal) -> Result<Vec<Visit>> {
+    let visits = mockingbird_traces::read(path)?;
+    terminal.note(format_args!("read {} visits from {}", visits.len(), path.display()));
+    Ok(visits)
 }

@@ -9,7 +9,8 @@ use mockingbird_lab::{Attacker, Cut, Spec, TrialOptions, trial};
 use mockingbird_traces::write_npz;
 
 use crate::Terminal;
-use crate::lab::{Draws, Inputs, read_traces};
+use crate::lab::{Draws, Inputs};
+use crate::traces::read_traces;
 
 #[derive(Args)]
 pub(crate) struct Trial {

@@ -28,6 +28,7 @@
 //! # }
 //! ```
 
+mod advice;
 mod bundle;
 mod cache;
 mod directory;

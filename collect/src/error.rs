@@ -39,6 +39,22 @@ pub enum CollectError {
     Proxy(#[from] io::Error),
 }
 
+impl CollectError {
+    /// What to do next, in a sentence or two.
+    pub fn advice(&self) -> &'static str {
+        match self {
+            Self::Busy(_) => "Wait for it to end, or give --out another folder.",
+            Self::Root => "Run it as another user. For pages that you trust, add --no-sandbox.",
+            Self::Program(..) => "Install tor, or give its path with --tor.",
+            Self::Torrc { .. } => "Give the collector a torrc of its own, without that line.",
+            Self::Tor(_) => "Check the torrc, the clock and the network, and run it again.",
+            Self::Browser(_) => "Install Chromium, or give its path with --browser.",
+            Self::Proxy(_) => "Check the limit on open files, or lower --parallel.",
+            Self::File(..) => "Check the path, its permissions and the free space, and try again.",
+        }
+    }
+}
+
 /// Why a visit must not become a reference.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

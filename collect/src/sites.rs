@@ -53,6 +53,13 @@ pub enum ListError {
     Empty,
 }
 
+impl ListError {
+    /// What to do next, in a sentence or two.
+    pub fn advice(&self) -> &'static str {
+        "Give one host name or URL on each line."
+    }
+}
+
 impl SiteList {
     /// Reads a host name or URL from each line, or from a table's column with a heading such as
     /// `domain` or `url`. A rank before it, quotes, blank lines and `#` comments are passed over.

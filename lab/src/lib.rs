@@ -4,6 +4,7 @@
 //! Start from [`audit()`], or from [`Defender`] to get defended traces for another attack tool.
 //! [`trial()`] measures one defense at one setting, and knows the published rivals too.
 
+mod advice;
 mod attack;
 mod audit;
 mod defend;

@@ -30,6 +30,7 @@ mod site;
 mod time;
 mod trace;
 mod trust;
+mod unverified;
 mod verify;
 
 pub use bounds::{FEWEST_CELLS, LONGEST_VALIDITY};
@@ -47,4 +48,5 @@ pub use site::{Site, SiteError};
 pub use time::UnixTime;
 pub use trace::{Cell, Trace};
 pub use trust::{Trust, TrustError};
+pub use unverified::Unverified;
 pub use verify::{Latest, Signed, Timely, Verified};

@@ -55,6 +55,13 @@ pub enum TrustError {
     Key(PublicKey, KeyError),
 }
 
+impl TrustError {
+    /// What to do next, in a sentence or two.
+    pub fn advice(&self) -> &'static str {
+        "Correct the trust file, or get it again from the directory's operator."
+    }
+}
+
 impl Trust {
     /// Trusts bundles that `threshold` of `authorities` sign.
     pub fn new(threshold: usize, authorities: Vec<PublicKey>) -> Result<Self, TrustError> {

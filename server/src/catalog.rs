@@ -5,7 +5,9 @@ use std::io;
 
 use bytes::Bytes;
 use mockingbird_client::Bundle;
-use mockingbird_schema::{Bursts, Digest, Epoch, Level, Pace, Site, WalkRules, delta};
+use mockingbird_schema::{
+    Bursts, Digest, Epoch, Level, Manifest, Pace, References, Site, Unverified, WalkRules, delta,
+};
 use serde::Serialize;
 
 use crate::status::Status;
@@ -61,7 +63,15 @@ pub struct Contents<'a> {
 impl<'a> Contents<'a> {
     /// The contents of `bundle`.
     pub fn of(bundle: &'a Bundle) -> Self {
-        let (manifest, references) = (bundle.manifest(), bundle.references());
+        Self::new(bundle.manifest(), bundle.references())
+    }
+
+    /// What `bundle` claims to hold.
+    pub fn of_unverified(bundle: &'a Unverified) -> Self {
+        Self::new(&bundle.manifest, &bundle.references)
+    }
+
+    fn new(manifest: &'a Manifest, references: &'a References) -> Self {
         let listings = references.listings.iter();
         Self {
             epoch: manifest.epoch,

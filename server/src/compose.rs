@@ -18,7 +18,7 @@ use rand::rngs::StdRng;
 
 pub use self::guard::Drastic;
 use self::guard::{FEWEST_SITES, Measures};
-pub use self::ledger::Ledger;
+pub(crate) use self::ledger::Ledger;
 pub(crate) use self::select::FEWEST_VISITS;
 pub use self::select::Selection;
 use crate::Config;
@@ -27,14 +27,11 @@ use crate::Config;
 pub type Progress<'a> = &'a (dyn Fn(&str, usize, usize) + Sync);
 
 /// A bundle that is ready to sign.
-#[derive(Debug)]
-pub struct Composed {
-    /// The bundle.
-    pub draft: Draft,
-    /// Which visits it was made from.
-    pub selection: Selection,
+pub(crate) struct Composed {
+    pub(crate) draft: Draft,
+    pub(crate) selection: Selection,
     /// Whether the detector and the paces are new.
-    pub retrained: bool,
+    pub(crate) retrained: bool,
 }
 
 /// Why the visits give no bundle.
@@ -76,7 +73,7 @@ pub enum ComposeError {
 ///
 /// The references are always the newest. The detector and the paces are carried over until the
 /// sites or a quarter of the visits have changed, which keeps deltas small.
-pub fn compose(
+pub(crate) fn compose(
     visits: &[Visit],
     config: &Config,
     ledger: &mut Ledger,

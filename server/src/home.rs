@@ -60,7 +60,7 @@ impl Home {
         if home.is_authority() {
             return Err(HomeError::NotAMirror(home.root));
         }
-        home.lock()?.furnish(trust, hosts)?;
+        home.lock()?.write_settings(trust, hosts)?;
         Ok(home)
     }
 
@@ -165,7 +165,7 @@ impl Locked<'_> {
     }
 
     /// Writes the trust file, and the TLS files and the configuration where they are missing.
-    pub(crate) fn furnish(&self, trust: Trust, hosts: &[String]) -> Result<(), HomeError> {
+    pub(crate) fn write_settings(&self, trust: Trust, hosts: &[String]) -> Result<(), HomeError> {
         let home = self.home;
         if let Some(host) = hosts.iter().find(|host| ServerName::try_from(host.as_str()).is_err()) {
             return Err(HomeError::Host(host.clone()));

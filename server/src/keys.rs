@@ -51,7 +51,7 @@ impl Home {
         let identity = SecretKey::from_seed(&rand::random());
         let trust =
             Trust::new(1, vec![identity.public()]).map_err(|cause| home.invalid(TRUST, cause))?;
-        locked.furnish(trust, hosts)?;
+        locked.write_settings(trust, hosts)?;
         locked.write_key(IDENTITY_KEY, &identity, None)?;
         let signer = certify(&identity, &[], Rotation::Routine, now);
         locked.write_key(SIGNING_KEY, &signer.key, Some(signer.certificate))?;

@@ -3,6 +3,7 @@
 //! Start from [`Home`], a directory's folder: [`Home::init`] makes one, [`Home::publish`] turns
 //! traces into a signed bundle there, and [`Server`] serves it.
 
+mod advice;
 mod catalog;
 mod compose;
 mod config;
@@ -16,14 +17,10 @@ mod status;
 
 pub use catalog::Contents;
 pub use compose::{ComposeError, Drastic, Progress, Selection};
-#[doc(hidden)]
-pub use compose::{Composed, Ledger, compose};
 pub use config::{Config, ConfigError};
 pub use error::HomeError;
 pub use home::Home;
 pub use keys::Rotation;
 pub use publish::Published;
-pub use serve::{Mirror, MirrorError, ServeError, Server, Upkeep};
+pub use serve::{Mirror, MirrorError, PublishFailure, ServeError, Server, Upkeep};
 pub use status::Summary;
-#[doc(hidden)]
-pub use status::printable;

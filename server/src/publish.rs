@@ -10,10 +10,11 @@ use mockingbird_schema::{
 };
 use mockingbird_traces::Visit;
 
+use crate::compose::{Ledger, compose};
 use crate::home::{LEDGER, LIVE_BUNDLE, PENDING_BUNDLE, SIGNED, TRUST};
 use crate::keys::SIGNING_KEY_LIFE;
 use crate::release::rehearse;
-use crate::{Config, Home, HomeError, Ledger, Progress, Selection, compose};
+use crate::{Config, Home, HomeError, Progress, Selection};
 
 /// A time service may set a clock back by this much.
 const CLOCK_STEP: Duration = Duration::from_mins(5);

@@ -1,6 +1,7 @@
 //! The HTTPS server, and the work that keeps what it serves current.
 
 mod connections;
+mod metrics;
 mod resource;
 mod respond;
 mod state;
@@ -13,16 +14,16 @@ use std::sync::Arc;
 
 use tokio::net::{TcpListener, TcpSocket};
 
-use self::connections::Door;
+use self::connections::Listener;
 use self::state::State;
-pub use self::upkeep::{Mirror, MirrorError, Upkeep};
+pub use self::upkeep::{Mirror, MirrorError, PublishFailure, Upkeep};
 use crate::{Config, Home, HomeError};
 
 /// A directory's server, bound and ready to run.
 pub struct Server {
     state: Arc<State>,
-    public: Door,
-    admin: Option<Door>,
+    public: Listener,
+    admin: Option<Listener>,
 }
 
 /// Why a server cannot start.
@@ -48,8 +49,8 @@ impl Server {
         let admin = config.admin.map(listen).transpose()?;
         let state = Arc::new(State::load(home, config)?);
         Ok(Self {
-            public: Door::new(public, state.acceptor(), respond::public, most),
-            admin: admin.map(|listener| Door::new(listener, None, respond::admin, 32)),
+            public: Listener::new(public, state.acceptor(), respond::public, most),
+            admin: admin.map(|socket| Listener::new(socket, None, respond::admin, 32)),
             state,
         })
     }
@@ -61,7 +62,7 @@ impl Server {
 
     /// The base URL for health and metrics, if there is one.
     pub fn admin_url(&self) -> Option<String> {
-        self.admin.as_ref().map(Door::url)
+        self.admin.as_ref().map(Listener::url)
     }
 
     /// What a client's address for this server ends in, if the certificate is self-signed.

@@ -1,11 +1,15 @@
 //! The status of a directory, as JSON, as text and as a page.
 
+mod page;
+
 use std::fmt;
 use std::time::Duration;
 
-use maud::{DOCTYPE, PreEscaped, html};
 use mockingbird_client::Bundle;
-use mockingbird_schema::{Digest, Epoch, Estimate, Level, PublicKey, UnixTime, Validity};
+use mockingbird_schema::{
+    Certificate, Digest, Epoch, Estimate, Level, Manifest, PublicKey, References, UnixTime,
+    Unverified, Validity,
+};
 use serde::{Serialize, Serializer};
 
 /// Health fails this long before a signing key can no longer cover a new bundle.
@@ -14,10 +18,10 @@ const KEY_WARNING: Duration = Duration::from_hours(30 * 24);
 const ENDPOINTS: [(&str, &str); 6] = [
     ("v1/bundle", "the latest signed bundle"),
     ("v1/status", "this status, as JSON"),
-    ("v1/references.json", "the bundle's references and paces"),
-    ("v1/detector.onnx", "the bundle's detector"),
+    ("v1/references.json", "the bundle's references and paces, as JSON"),
+    ("v1/detector.onnx", "the small network that checks a client's draws"),
     ("v1/bundles/SHA256", "a recent bundle by its hash; it never changes"),
-    ("v1/delta/SHA256", "a zstd delta from that bundle to the latest"),
+    ("v1/delta/SHA256", "the changes from that bundle to the latest, for zstd"),
 ];
 
 /// A bundle in brief. It displays as a table and serializes as the JSON of `/v1/status`.
@@ -66,14 +70,29 @@ impl Serialize for Date {
 impl Summary {
     /// The summary of `bundle`.
     pub fn of(bundle: &Bundle) -> Self {
-        let manifest = bundle.manifest();
+        let file = (bundle.digest(), bundle.bytes().len());
+        Self::new(bundle.manifest(), bundle.references(), bundle.certificates(), file)
+    }
+
+    /// The summary of what `bundle` claims.
+    pub fn of_unverified(bundle: &Unverified) -> Self {
+        let file = (bundle.digest, bundle.length);
+        Self::new(&bundle.manifest, &bundle.references, &bundle.certificates, file)
+    }
+
+    fn new(
+        manifest: &Manifest,
+        references: &References,
+        certificates: &[Certificate],
+        (sha256, bytes): (Digest, usize),
+    ) -> Self {
         let levels = manifest.paces.iter().map(|offer| LevelSummary {
             level: offer.level,
             cells_per_second: offer.pace.surge.usual_rate(),
             least_surge_seconds: offer.pace.least_surge().as_secs_f64(),
             estimate: offer.estimate,
         });
-        let signers = bundle.certificates().iter().map(|certificate| SignerSummary {
+        let signers = certificates.iter().map(|certificate| SignerSummary {
             identity: certificate.identity,
             serial: certificate.grant.serial,
             expires: Date(certificate.grant.expires),
@@ -85,26 +104,39 @@ impl Summary {
             valid_until: Date(manifest.validity.valid_until),
             oldest_reference: manifest.collected.map(|collected| Date(collected.oldest)),
             newest_reference: manifest.collected.map(|collected| Date(collected.newest)),
-            sites: bundle.references().listings.len(),
+            sites: references.listings.len(),
             level: manifest.level,
             estimate: manifest.offer(None).and_then(|offer| offer.estimate),
             levels: levels.collect(),
             signers: signers.collect(),
-            sha256: bundle.digest(),
-            bytes: bundle.bytes().len(),
+            sha256,
+            bytes,
         }
     }
 
-    /// Gauges for Prometheus.
-    pub(crate) fn gauges(&self) -> Vec<(&'static str, u64)> {
-        let mut gauges = vec![
-            ("epoch", self.epoch.0),
-            ("valid_until_timestamp_seconds", self.valid_until.0.0),
-            ("signing_key_expiry_timestamp_seconds", self.first_expiry().0),
-        ];
-        let oldest = self.oldest_reference;
-        gauges.extend(oldest.map(|date| ("oldest_reference_timestamp_seconds", date.0.0)));
-        gauges
+    fn verdict(&self) -> String {
+        match self.estimate {
+            Some(Estimate { site_named, site_named_undefended, cost, .. }) => format!(
+                "An observer of a user's link names the site in {} of visits, against {} with no \
+                 defense. That costs {} more traffic, and pages take {} longer.",
+                percent(site_named),
+                percent(site_named_undefended),
+                percent(cost.extra_cells),
+                percent(cost.extra_time)
+            ),
+            None if self.levels.is_empty() => {
+                "This bundle protects nobody, since its traces have no timing to set a pace by."
+                    .into()
+            }
+            None => "This bundle has no estimate of how well it protects.".into(),
+        }
+    }
+
+    fn recorded(&self) -> String {
+        match self.oldest_reference.zip(self.newest_reference) {
+            Some((oldest, newest)) => format!("recorded from {} to {}", oldest.0, newest.0),
+            None => "recorded at an unknown time".into(),
+        }
     }
 
     fn validity(&self) -> Validity {
@@ -120,15 +152,9 @@ impl Summary {
     fn rows(&self) -> Vec<(&'static str, String)> {
         let mut rows = vec![
             ("Epoch", self.epoch.to_string()),
-            ("Valid", format!("from {} to {}", self.valid_after.0, self.valid_until.0)),
+            ("Valid", self.validity().to_string()),
             ("Next bundle", format!("due at {}", self.fresh_until.0)),
-            (
-                "References",
-                match self.oldest_reference.zip(self.newest_reference) {
-                    Some((oldest, newest)) => format!("recorded from {} to {}", oldest.0, newest.0),
-                    None => "recorded at an unknown time".into(),
-                },
-            ),
+            ("References", self.recorded()),
             ("Sites", self.sites.to_string()),
         ];
         rows.push(("Default level", self.level.to_string()));
@@ -143,14 +169,11 @@ impl Summary {
         if self.levels.is_empty() {
             rows.push(("Level", "no pace, since the traces have no timing".into()));
         }
-        rows.extend(self.estimate.map(|Estimate { visits, .. }| {
-            (
-                "Estimates",
-                format!(
-                    "causal replay of {visits} visits kept out of the fitting, nothing announced"
-                ),
-            )
-        }));
+        if let Some(Estimate { visits, site_named_undefended, .. }) = self.estimate {
+            let method = format!("from a replay of {visits} visits that the fitting did not see");
+            let undefended = format!("site named {:.1}%", 100.0 * site_named_undefended);
+            rows.extend([("No defense", undefended), ("Estimates", method)]);
+        }
         rows.extend(self.signers.iter().map(|SignerSummary { identity, expires, .. }| {
             ("Signed by", format!("{identity}, whose signing key expires at {}", expires.0))
         }));
@@ -227,37 +250,37 @@ impl Status {
         self.health.as_ref().map_or(&[], |health| &health.problems)
     }
 
+    /// For Prometheus: each one's name, help and value.
+    pub(crate) fn gauges(&self) -> Vec<(&'static str, &'static str, u64)> {
+        let healthy = self.problems().is_empty().into();
+        let mut gauges = vec![("healthy", "1 if /health has no problem", healthy)];
+        if let Some(bundle) = &self.bundle {
+            let (valid_until, expiry) = (bundle.valid_until.0, bundle.first_expiry());
+            gauges.extend([
+                ("epoch", "The number of the bundle", bundle.epoch.0),
+                ("valid_until_timestamp_seconds", "When the bundle ends", valid_until.0),
+                ("signing_key_expiry_timestamp_seconds", "When a signing key ends", expiry.0),
+            ]);
+            gauges.extend(bundle.oldest_reference.map(|Date(oldest)| {
+                ("oldest_reference_timestamp_seconds", "When it was recorded", oldest.0)
+            }));
+        }
+        gauges
+    }
+
     pub(crate) fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
     }
 
     pub(crate) fn to_text(&self) -> String {
         let endpoints = ENDPOINTS.map(|(path, what)| (format!("GET /{path}"), what.to_owned()));
-        format!("Mockingbird directory\n\n{}\n\n{}\n", table(&endpoints), table(&self.rows()))
+        let verdict = self.bundle.as_ref().map_or(String::new(), |bundle| bundle.verdict() + "\n");
+        let (endpoints, rows) = (table(&endpoints), table(&self.rows()));
+        format!("Mockingbird directory\n{verdict}\n{endpoints}\n\n{rows}\n")
     }
 
     pub(crate) fn to_html(&self) -> String {
-        const STYLE: &str = "body{font:16px/1.5 system-ui,sans-serif;max-width:56rem;margin:2rem auto;padding:0 1rem}\
-            th,td{text-align:left;vertical-align:top;padding:.2rem 1rem .2rem 0}th{white-space:nowrap}\
-            td{overflow-wrap:anywhere}.Problem{color:#c22}:root{color-scheme:light dark}";
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width";
-                title { "Mockingbird directory" }
-                style { (PreEscaped(STYLE)) }
-                h1 { "Mockingbird directory" }
-                p { "Signed reference bursts and a detector, for clients that defend Tor traffic against website fingerprinting." }
-                table { @for (label, value) in self.rows() { tr class=(label) { th { (label) } td { (value) } } } }
-                h2 { "Files" }
-                table { @for (path, what) in ENDPOINTS { tr {
-                    th { @if path.ends_with("SHA256") { "/" (path) } @else { a href=(path) { "/" (path) } } }
-                    td { (what) }
-                } } }
-            }
-        };
-        page.into_string()
+        page::of(self).into_string()
     }
 
     fn rows(&self) -> Vec<(&'static str, String)> {
@@ -274,10 +297,8 @@ impl Status {
     }
 }
 
-/// `text` as one line that a terminal only prints, whatever file's name is in it.
-pub fn printable(text: &str) -> String {
-    let escaped = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
-    text.chars().map(escaped).collect()
+fn percent(share: f32) -> String {
+    format!("{:.0}%", 100.0 * share)
 }
 
 fn days(seconds: u64) -> String {

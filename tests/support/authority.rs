@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use mockingbird_client::Bundle;
 use mockingbird_schema::{Draft, Epoch, Grant, SecretKey, Signer, Trust, UnixTime};
-use mockingbird_server::{Config, Ledger, compose};
+use mockingbird_server::Home;
 use mockingbird_traces::{Visit, synthetic};
 
 use super::{DAY, now};
@@ -22,9 +22,16 @@ pub(crate) static SMALL: LazyLock<Draft> =
     LazyLock::new(|| draft(&synthetic::visits(3, 5, *START)));
 
 pub(crate) fn draft(visits: &[Visit]) -> Draft {
-    let mut config = Config::default();
+    let folder = tempfile::tempdir().unwrap();
+    let home = Home::init(folder.path(), &[], *START).unwrap();
+    let mut config = home.config().unwrap();
     config.force = true;
-    compose(visits, &config, &mut Ledger::default(), None, *START, &|_, _, _| {}).unwrap().draft
+    let bundle = home.publish(visits, &config, *START, &|_, _, _| {}).unwrap().bundle;
+    Draft {
+        manifest: bundle.manifest().clone(),
+        references: bundle.references().clone(),
+        detector: bundle.detector().to_vec(),
+    }
 }
 
 pub(crate) fn with_epoch(draft: &Draft, epoch: u64) -> Draft {

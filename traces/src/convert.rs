@@ -17,11 +17,22 @@ pub enum WriteError {
     #[error("{0}: {1}")]
     Io(PathBuf, io::Error),
     /// The folder has files already, which would mix with the set.
-    #[error("{0} is not empty; name a new folder")]
+    #[error("{0} is not empty")]
     NotEmpty(PathBuf),
-    /// The file exists, and its name is not that of an earlier conversion.
-    #[error("{0} exists, and is not named as an npz; name a new file")]
+    /// The file exists, and is no earlier conversion.
+    #[error("{0} exists, and is not a file named as an npz")]
     Exists(PathBuf),
+}
+
+impl WriteError {
+    /// What to do next, in a sentence or two.
+    pub fn advice(&self) -> &'static str {
+        match self {
+            Self::Io(..) => "Check the path, its permissions and the free space, and try again.",
+            Self::NotEmpty(_) => "Name a new folder.",
+            Self::Exists(_) => "Name a new file.",
+        }
+    }
 }
 
 /// Writes each visit in the text format to a new or empty `folder`, as `SITE-N` or as `N`.
@@ -47,14 +58,21 @@ pub fn write_folder(folder: &Path, visits: &[Visit]) -> Result<(), WriteError> {
 ///
 /// `X` has signed seconds, or ±1 if no visit has timing. `y` numbers the sites from zero, with the
 /// open world last. The arrays `site_names` and `visit_numbers` keep the original labels.
+/// A failure leaves an earlier file as it was.
 pub fn write_npz(path: &Path, visits: &[Visit]) -> Result<(), WriteError> {
-    let holds_bytes = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    if holds_bytes && path.extension().is_none_or(|extension| extension != "npz") {
+    let is_npz = path.extension().is_some_and(|extension| extension == "npz");
+    if path.metadata().is_ok_and(|file| !file.is_file() || (file.len() > 0 && !is_npz)) {
         return Err(WriteError::Exists(path.to_owned()));
     }
-    File::create(path)
-        .and_then(|file| npz::write(BufWriter::new(file), visits))
-        .map_err(|cause| WriteError::Io(path.to_owned(), cause))
+    let replace = || {
+        // A link stays, and the file that it leads to is replaced.
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut file = tempfile::Builder::new()
+            .make_in(path.with_file_name("."), |new| File::create_new(new))?;
+        npz::write(BufWriter::new(&mut file), visits)?;
+        io::Result::Ok(file.persist(path).map(drop)?)
+    };
+    replace().map_err(|cause| WriteError::Io(path.to_owned(), cause))
 }
 
 fn write_visit(path: &Path, visit: &Visit) -> io::Result<()> {

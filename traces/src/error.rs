@@ -25,6 +25,18 @@ pub enum ReadError {
     Empty(PathBuf),
 }
 
+impl ReadError {
+    /// What to do next, in a sentence or two.
+    pub fn advice(&self) -> &'static str {
+        match self {
+            Self::Io(..) => "Check the path and its permissions.",
+            Self::Broken(..) | Self::Empty(_) => {
+                "Run `mockingbird traces PATH` to see what is read and what is left out."
+            }
+        }
+    }
+}
+
 /// What is wrong with one file.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

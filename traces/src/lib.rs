@@ -29,9 +29,7 @@ mod name;
 mod npz;
 mod report;
 mod survey;
-#[doc(hidden)]
 pub mod synthetic;
-#[doc(hidden)]
 pub mod table;
 mod text;
 mod timing;

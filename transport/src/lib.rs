@@ -24,6 +24,7 @@
 //! }
 //! ```
 
+mod advice;
 mod caps;
 mod frame;
 mod greeting;

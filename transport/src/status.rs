@@ -3,6 +3,11 @@
 use std::fmt;
 
 use mockingbird_schema::{Epoch, UnixTime};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
 use serde::{Deserialize, Serialize};
 
 use crate::Traffic;
@@ -101,29 +106,27 @@ impl Refusals {
 }
 
 impl BridgeStatus {
-    /// In Prometheus's text format.
+    /// For Prometheus, in the OpenMetrics text format.
     pub(crate) fn metrics(&self) -> String {
-        let one = |value| vec![(String::new(), value)];
-        let refused =
-            self.refused.by_cause().map(|(cause, n)| (format!("{{cause=\"{cause}\"}}"), n));
+        let mut registry = Registry::with_prefix("mockingbird_bridge");
         let expires = self.bundle.map_or(0, |bundle| bundle.expires.0);
-        let mut text = String::new();
-        for (name, samples) in [
-            ("links", one(self.links as u64)),
-            ("real_bytes_total", one(self.traffic.real_bytes)),
-            ("dummy_bytes_total", one(self.dummy_bytes())),
-            ("refused_total", refused.into()),
-            ("quota_used_bytes", one(self.quota_used)),
-            ("quota_bytes", one(self.quota)),
-            ("bundle_expiry_timestamp_seconds", one(expires)),
+        for (name, help, value) in [
+            ("links", "Links that are up", self.links as u64),
+            ("quota_used_bytes", "This month's bytes", self.quota_used),
+            ("quota_bytes", "The most bytes in a month", self.quota),
+            ("bundle_expiry_timestamp_seconds", "When the bundle ends, or 0", expires),
         ] {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-            text += &format!("# TYPE mockingbird_bridge_{name} {kind}\n");
-            for (labels, value) in samples {
-                text += &format!("mockingbird_bridge_{name}{labels} {value}\n");
-            }
+            registry.register(name, help, ConstGauge::new(value));
         }
-        text
+        registry.register("real_bytes", "Tor's bytes", ConstCounter::new(self.traffic.real_bytes));
+        registry.register("dummy_bytes", "All other bytes", ConstCounter::new(self.dummy_bytes()));
+        let refused = Family::<_, Counter>::default();
+        for (cause, count) in self.refused.by_cause() {
+            refused.get_or_create(&[("cause", cause)]).inc_by(count);
+        }
+        registry.register("refused", "Connections that were turned away", refused);
+        let mut text = String::new();
+        encode(&mut text, &registry).map(|()| text).unwrap_or_default()
     }
 
     /// With the framing: all that tor's own accounting does not see.

@@ -12,7 +12,7 @@ use super::select::Chosen;
 
 /// The last bundle in brief, and which visits its detector knows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ledger {
+pub(crate) struct Ledger {
     epoch: Epoch,
     /// Kept here, since the bundle itself may be damaged or its key revoked.
     last: Option<Last>,

@@ -37,8 +37,8 @@ const LARGEST_HEAD: usize = 16 << 10;
 const LAST_CALL: Duration = Duration::from_secs(5);
 
 /// A listening socket and its connections.
-pub(super) struct Door {
-    listener: TcpListener,
+pub(super) struct Listener {
+    socket: TcpListener,
     tls: Option<Reloadable>,
     responder: Responder,
     most: usize,
@@ -53,9 +53,9 @@ struct Open {
     progress: Arc<AtomicUsize>,
 }
 
-impl Door {
+impl Listener {
     pub(super) fn new(
-        listener: TcpListener,
+        socket: TcpListener,
         tls: Option<Reloadable>,
         responder: Responder,
         most: usize,
@@ -64,15 +64,12 @@ impl Door {
         http.http1().max_buf_size(LARGEST_HEAD);
         http.http2().max_concurrent_streams(16).max_header_list_size(LARGEST_HEAD as u32);
         let (http, open, graceful) = (Arc::new(http), Arc::default(), GracefulShutdown::new());
-        Self { listener, tls, responder, most, http, open, graceful }
+        Self { socket, tls, responder, most, http, open, graceful }
     }
 
     pub(super) fn url(&self) -> String {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
-        self.listener
-            .local_addr()
-            .map(|address| format!("{scheme}://{address}"))
-            .unwrap_or_default()
+        self.socket.local_addr().map(|address| format!("{scheme}://{address}")).unwrap_or_default()
     }
 
     pub(super) async fn accept(&self, state: &Arc<State>) -> Infallible {
@@ -82,7 +79,7 @@ impl Door {
         loop {
             tokio::select! {
                 _ = sweeps.tick() => self.sweep(),
-                accepted = self.listener.accept() => match accepted {
+                accepted = self.socket.accept() => match accepted {
                     Ok((stream, _)) => {
                         arrivals += 1;
                         self.admit(arrivals, stream, state);
@@ -97,13 +94,13 @@ impl Door {
     }
 
     pub(super) async fn close(self) {
-        drop(self.listener);
+        drop(self.socket);
         let _ = tokio::time::timeout(LAST_CALL, self.graceful.shutdown()).await;
         lock(&self.open).values().for_each(|open| open.task.abort());
     }
 
     fn admit(&self, arrival: u64, stream: TcpStream, state: &Arc<State>) {
-        state.counters.connections.fetch_add(1, Relaxed);
+        state.metrics.connections.inc();
         // It passes its first sweep, which may be a moment away.
         let progress = Arc::new(AtomicUsize::new(SLOWEST));
         let _ = stream.set_nodelay(true);
@@ -137,7 +134,7 @@ impl Door {
             && let Some((_, oldest)) = open.pop_first()
         {
             oldest.task.abort();
-            state.counters.evictions.fetch_add(1, Relaxed);
+            state.metrics.evictions.inc();
         }
     }
 

@@ -1,13 +1,11 @@
 //! What each path answers, on the public port and on the admin port.
 
-use std::fmt::Write;
-use std::sync::atomic::Ordering::Relaxed;
-
 use bytes::Bytes;
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 
+use super::metrics::OPEN_METRICS;
 use super::resource::{live, text};
 use super::state::State;
 use crate::catalog::{HTML, JSON};
@@ -41,55 +39,22 @@ pub(super) fn public(state: &State, request: &Parts) -> Response<Bytes> {
             }
         }
     });
-    if let Some(counter) =
-        state.counters.responses.get(usize::from(response.status().as_u16() / 100 - 2))
-    {
-        counter.fetch_add(1, Relaxed);
-    }
+    state.metrics.count_response(response.status());
     response
 }
 
 pub(super) fn admin(state: &State, request: &Parts) -> Response<Bytes> {
     refusal(request).unwrap_or_else(|| {
-        match (request.uri.path(), state.status_with_causes().problems()) {
+        let status = state.status_with_causes();
+        match (request.uri.path(), status.problems()) {
             ("/health", []) => text(StatusCode::OK, "ok\n"),
             ("/health", problems) => {
                 text(StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n")
             }
-            ("/metrics", problems) => live(
-                StatusCode::OK,
-                "text/plain; version=0.0.4",
-                metrics(state, problems.is_empty()),
-            ),
+            ("/metrics", _) => live(StatusCode::OK, OPEN_METRICS, state.metrics.encode(&status)),
             _ => text(StatusCode::NOT_FOUND, "not found; there are /health and /metrics\n"),
         }
     })
-}
-
-fn metrics(state: &State, healthy: bool) -> String {
-    let counters = &state.counters;
-    let mut out = String::from("# TYPE mockingbird_responses_total counter\n");
-    for (class, count) in (2..).zip(&counters.responses) {
-        let _ = writeln!(
-            out,
-            "mockingbird_responses_total{{status=\"{class}xx\"}} {}",
-            count.load(Relaxed)
-        );
-    }
-    let totals = [
-        ("connections_total", &counters.connections),
-        ("evictions_total", &counters.evictions),
-        ("failures_total", &counters.failures),
-    ];
-    let totals = totals.map(|(name, count)| ("counter", name, count.load(Relaxed)));
-    let gauges = state.served.load().summary.as_ref().map(|summary| summary.gauges());
-    let gauges = gauges.into_iter().flatten().chain([("healthy", healthy.into())]);
-    for (kind, name, value) in
-        totals.into_iter().chain(gauges.map(|(name, value)| ("gauge", name, value)))
-    {
-        let _ = writeln!(out, "# TYPE mockingbird_{name} {kind}\nmockingbird_{name} {value}");
-    }
-    out
 }
 
 fn refusal(request: &Parts) -> Option<Response<Bytes>> {

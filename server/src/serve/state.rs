@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use mockingbird_schema::Digest;
 
+use super::metrics::Metrics;
 use super::resource::Resource;
 use super::{now, tls};
 use crate::home::{LIVE_BUNDLE, PENDING_BUNDLE, TLS_CERTIFICATE, TLS_KEY, TRUST};
-use crate::status::{Status, printable};
+use crate::status::Status;
 use crate::{Config, Home, HomeError, Summary, catalog};
 
 pub(super) const WATCH_PERIOD: Duration = Duration::from_millis(500);
@@ -23,7 +23,7 @@ pub(super) struct State {
     pub(super) home: Home,
     pub(super) config: Config,
     pub(super) served: ArcSwap<Served>,
-    pub(super) counters: Counters,
+    pub(super) metrics: Metrics,
     tls: Option<tls::Reloadable>,
     /// The last failure of each activity that has not succeeded since.
     problems: Mutex<BTreeMap<&'static str, String>>,
@@ -38,15 +38,6 @@ pub(super) struct Served {
     pub(super) summary: Option<Summary>,
 }
 
-#[derive(Default)]
-pub(super) struct Counters {
-    /// By the first digit of the status, from 2.
-    pub(super) responses: [AtomicU64; 4],
-    pub(super) connections: AtomicU64,
-    pub(super) evictions: AtomicU64,
-    pub(super) failures: AtomicU64,
-}
-
 impl State {
     pub(super) fn load(home: Home, config: Config) -> Result<Self, HomeError> {
         home.trust()?;
@@ -55,7 +46,7 @@ impl State {
             home,
             config,
             served: ArcSwap::default(),
-            counters: Counters::default(),
+            metrics: Metrics::default(),
             tls: tls.map(|acceptor| Arc::new(ArcSwap::from_pointee(acceptor))),
             problems: Mutex::default(),
             seen: Mutex::default(),
@@ -73,8 +64,11 @@ impl State {
         self.status_as(|activity, _| format!("{activity} failed"))
     }
 
+    /// Each problem stays one line that a terminal only prints, whatever file's name is in it.
     pub(super) fn status_with_causes(&self) -> Status {
-        self.status_as(|activity, cause| format!("{activity} failed: {}", printable(cause)))
+        self.status_as(|activity, cause| {
+            format!("{activity} failed: {}", cause.replace(char::is_control, " "))
+        })
     }
 
     fn status_as(&self, describe: fn(&str, &str) -> String) -> Status {
@@ -97,7 +91,7 @@ impl State {
             return;
         };
         tracing::error!(activity, %cause, "failed");
-        self.counters.failures.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        self.metrics.failures.inc();
         lock(&self.problems).insert(activity, cause.to_string());
     }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use mockingbird_client::{Directory, Fetcher, RefreshError};
 use mockingbird_schema::Epoch;
+use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
@@ -29,11 +30,22 @@ type Failure = Box<dyn Error + Send + Sync>;
 pub enum Upkeep {
     /// From whoever writes to its folder.
     None,
-    /// From running `PROGRAM publish DIR` once a period. In a process of its own, training cannot
-    /// stall the server, crash it, or leave its memory behind.
+    /// From running `PROGRAM publish --json DIR` once a period. In a process of its own, training
+    /// cannot stall the server, crash it, or leave its memory behind. If the program fails, it
+    /// prints a [`PublishFailure`].
     Publish(PathBuf),
     /// From another directory.
     Mirror(Mirror),
+}
+
+/// Why a publishing in another process failed. It crosses that one's stdout as JSON.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{error}. {advice}")]
+pub struct PublishFailure {
+    /// The cause.
+    pub error: String,
+    /// What to do next, or nothing.
+    pub advice: String,
 }
 
 impl Upkeep {
@@ -75,18 +87,19 @@ async fn publish(program: &Path, state: &State) -> Result<(), Failure> {
     tracing::info!("publishing");
     let mut command = Command::new(program);
     command
-        .args(["publish", "--quiet", "--"])
+        .args(["publish", "--json", "--quiet", "--"])
         .arg(home.root())
         .stdin(Stdio::null())
+        .stdout(Stdio::piped())
         .kill_on_drop(true);
-    let output = timeout(limit, command.output()).await;
+    let output = timeout(limit, async { command.spawn()?.wait_with_output().await }).await;
     let output =
         output.map_err(|_| format!("it was stopped after {limit:?}, the publish_timeout"))?;
     let output = output.map_err(|cause| format!("cannot run {}: {cause}", program.display()))?;
-    match String::from_utf8_lossy(&output.stderr).trim() {
+    match serde_json::from_slice::<PublishFailure>(&output.stdout) {
         _ if output.status.success() => Ok(()),
-        "" => Err(output.status.to_string().into()),
-        message => Err(message.trim_start_matches("error: ").replace('\n', ". ").into()),
+        Ok(failure) => Err(failure.into()),
+        Err(_) => Err(output.status.to_string().into()),
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) async fn serve(
         let status = status();
         let answer = service_fn(move |_| async move {
             Response::builder()
-                .header(CONTENT_TYPE, "text/plain; version=0.0.4")
+                .header(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")
                 .body(status.metrics())
         });
         let served = http1::Builder::new()
