@@ -46,7 +46,9 @@ fn kills_during_publishing_tear_no_bundle_and_reuse_no_epoch() {
         sandbox.command("publish dir --traces traces")
     };
     kill_at_random(publish, || {
-        let epoch = |bytes: &[u8]| Bundle::load(bytes, &trust, now()).unwrap().manifest().epoch.0;
+        let epoch = |bytes: &[u8]| {
+            Bundle::load(&mut Default::default(), bytes, &trust, now()).unwrap().manifest().epoch.0
+        };
         let latest = epoch(&sandbox.read("dir/public/v1/bundle"));
         assert!(latest >= std::mem::replace(&mut live, latest));
         for (name, bytes) in sandbox

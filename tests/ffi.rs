@@ -1,12 +1,14 @@
 //! The C library and the Rust examples, built and run as an integrator would.
 //!
-//! These need a C and a C++ compiler, pkg-config, valgrind and cbindgen 0.29.
+//! These need a C and a C++ compiler, pkg-config and valgrind.
 
 use std::env::current_exe;
+use std::io::Write;
 use std::os::unix::fs::symlink;
-use std::process::Command;
+use std::{fs, thread};
 
 use crate::support::assert_says;
+use crate::support::ends::{Ends, accept, brisk, noise, read_all, with_bundle};
 use crate::support::sandbox::Sandbox;
 
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../client/ffi");
@@ -14,55 +16,64 @@ const COMPILE: &str = "cc -std=c11 -g -Wall -Wextra -Wpedantic -Wconversion -Wer
 /// What stays reachable is the libraries' one-time tables.
 const VALGRIND: &str = "valgrind --quiet --error-exitcode=1 --leak-check=full";
 
-/// With a published `dir`, the library's `source`, and Cargo's output in `built`.
-fn workshop() -> Sandbox {
-    let sandbox = Sandbox::published();
+/// Adds the library's `source`, and Cargo's output as `built`.
+fn equip(sandbox: &Sandbox) {
     symlink(SOURCE, sandbox.path("source")).unwrap();
     symlink(current_exe().unwrap().ancestors().nth(2).unwrap(), sandbox.path("built")).unwrap();
-    sandbox
+}
+
+/// A script that installs the C library, and builds `program` against it.
+fn build(program: &str) -> String {
+    format!(
+        "source/install prefix built/deps
+        export PKG_CONFIG_PATH=prefix/lib/pkgconfig LD_LIBRARY_PATH=prefix/lib
+        {COMPILE} source/{program} $(pkg-config --cflags --libs mockingbird) -pthread -o program"
+    )
 }
 
 #[test]
 fn the_header_is_current() {
-    let output = Command::new("cbindgen")
-        .args(["--config", "cbindgen.toml", "src/lib.rs"])
-        .current_dir(SOURCE)
-        .output()
-        .expect("cbindgen is not installed");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let config = cbindgen::Config::from_file(format!("{SOURCE}/cbindgen.toml")).unwrap();
+    let source =
+        cbindgen::Builder::new().with_config(config).with_src(format!("{SOURCE}/src/lib.rs"));
+    let (mut header, path) = (Vec::new(), format!("{SOURCE}/include/mockingbird.h"));
+    source.generate().unwrap().write(&mut header);
+    if std::env::var_os("UPDATE_HEADER").is_some() {
+        fs::write(&path, &header).unwrap();
+    }
     assert!(
-        output.stdout == include_bytes!("../client/ffi/include/mockingbird.h"),
+        fs::read(path).unwrap() == header,
         "the header is stale: run the command at the top of client/ffi/cbindgen.toml"
     );
 }
 
 #[test]
 fn c_programs_link_either_way_and_run_clean_under_valgrind() {
-    let sandbox = workshop();
+    let sandbox = Sandbox::published();
+    equip(&sandbox);
     let server = sandbox.start("serve dir");
     let printed = sandbox.shell(&format!(
-        r#"source/install prefix built/deps
-        export PKG_CONFIG_PATH=prefix/lib/pkgconfig
+        r#"{}
         trust=$(cat dir/trust.toml)
         c++ -fsyntax-only -Wall -Werror -x c++ prefix/include/mockingbird.h
-
-        {COMPILE} source/examples/visit.c $(pkg-config --cflags --libs mockingbird) -o visit
-        LD_LIBRARY_PATH=prefix/lib {VALGRIND} ./visit {} "$trust" cache example.org
+        {VALGRIND} ./program {} "$trust" cache example.org
 
         rm prefix/lib/*.so*
         {COMPILE} source/tests/contract.c $(pkg-config --static --cflags --libs mockingbird) \
             -Wl,--gc-sections -o contract
         {VALGRIND} ./contract "$trust" other-cache site1.example < dir/public/v1/bundle"#,
+        build("examples/visit.c"),
         server.url
     ));
     assert_says(&printed, "500 cells delivered");
-    assert_says(&printed, "the contract holds");
+    assert_says(&printed, concat!("the contract holds in version ", env!("CARGO_PKG_VERSION")));
     assert!(sandbox.read("cache/bundle") == sandbox.read("dir/public/v1/bundle"));
 }
 
 #[test]
 fn the_rust_examples_run() {
-    let sandbox = workshop();
+    let sandbox = Sandbox::published();
+    equip(&sandbox);
     let server = sandbox.start("serve dir");
     for (example, source, result) in [
         ("async", &*server.url, "20 cells delivered"),
@@ -73,4 +84,41 @@ fn the_rust_examples_run() {
             format!("built/examples/{example} {source} dir/trust.toml {example} a.example");
         assert_says(sandbox.shell(&command), result);
     }
+}
+
+#[test]
+fn c_runs_both_ends_of_a_link_clean_under_valgrind() {
+    let sandbox = with_bundle(&brisk());
+    equip(&sandbox);
+    sandbox.write("cache/bundle", sandbox.read("bundle"));
+    let run = format!(r#"{VALGRIND} ./program "$(cat trust.toml)" cache"#);
+    assert_says(sandbox.shell(&format!("{}\n{run}", build("tests/links.c"))), "the links hold");
+}
+
+/// `script` must end with a program, which is given the shipped bridge's line and a new cache.
+fn assert_talks_to_the_bridge(example: &str, script: &str) {
+    let (Ends { sandbox, or_port, bridge: _running, .. }, page) = (Ends::brisk(""), noise(300_000));
+    equip(&sandbox);
+    let line = "$(cat bridge/mockingbird-bridge-line.txt)";
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut tor = accept(&or_port);
+            assert_eq!(read_all(&tor), b"a request\n");
+            tor.write_all(&page).unwrap();
+        });
+        sandbox.shell(&format!(r#"{script} "{line}" cache <<< "a request" > answer"#));
+    });
+    assert!(sandbox.read("answer") == page);
+    assert!(fs::read_to_string(format!("{SOURCE}/{example}")).unwrap().lines().count() < 30);
+}
+
+#[test]
+fn the_short_rust_example_talks_to_the_shipped_bridge() {
+    assert_talks_to_the_bridge("../examples/connect.rs", "built/examples/connect");
+}
+
+#[test]
+fn the_short_c_example_talks_to_the_shipped_bridge() {
+    let example = "examples/connect.c";
+    assert_talks_to_the_bridge(example, &format!("{}\n./program", build(example)));
 }

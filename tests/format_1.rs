@@ -85,7 +85,13 @@ fn a_directory_goes_on_with_its_keys_settings_traces_and_records() {
     let home = Home::open(sandbox.path("directory")).unwrap();
     let (config, trust) = (home.config().unwrap(), home.trust().unwrap());
     assert_eq!((config.level, config.keep, config.validity), (Level::Light, 3, 20 * DAY));
-    let stored = Bundle::load(&sandbox.read("directory/public/v1/bundle"), &trust, THEN).unwrap();
+    let stored = Bundle::load(
+        &mut Default::default(),
+        &sandbox.read("directory/public/v1/bundle"),
+        &trust,
+        THEN,
+    )
+    .unwrap();
 
     let server = sandbox.start("serve directory");
     let served = sandbox.shell(&format!(

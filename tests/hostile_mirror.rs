@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mockingbird_client::{Fetcher, Installed, RefreshError, Refreshed, UnixTime};
+use mockingbird_client::{Dialer, Fetcher, Installed, RefreshError, Refreshed, Route, UnixTime};
 use mockingbird_schema::{Digest, Validity, cosign, delta};
 
 use crate::support::authority::{ALICE, BOB, Client, LARGE, SMALL, START, with_epoch};
@@ -22,7 +22,7 @@ async fn refresh(client: &Client, fetcher: Fetcher) -> Result<Refreshed, Refresh
 }
 
 fn from(mirrors: &[&Mock]) -> Fetcher {
-    Fetcher::new(mirrors.iter().map(|mirror| mirror.url())).unwrap()
+    Fetcher::new(mirrors.iter().map(|mirror| mirror.url()), Route::Direct).unwrap()
 }
 
 #[track_caller]
@@ -39,7 +39,9 @@ fn fails_and_recovers(fetcher: Fetcher, cause: &str) {
 fn any_flipped_bit_is_refused() {
     let (client, good) = (Client::holding(&SMALL), epoch(6));
     let (trust, before) = (ALICE.trust(), client.sandbox.files("cache"));
-    let load = |bytes: &[u8]| mockingbird_client::Bundle::load(bytes, &trust, *START);
+    let load = |bytes: &[u8]| {
+        mockingbird_client::Bundle::load(&mut Default::default(), bytes, &trust, *START)
+    };
     // Every bit up to the sections, where each field has a check of its own, and a spread of the rest.
     let sections = 14 + u32::from_le_bytes(good[10..14].try_into().unwrap()) as usize + 1 + 208;
     for bit in (0..8 * sections).chain((8 * sections..8 * good.len()).step_by(101)) {
@@ -235,7 +237,7 @@ fn a_proxy_resolves_the_name_and_is_never_bypassed() {
     };
     let proxy = Mock::after(socks, move |_, stream| send(stream, 200, &bundle));
     let client = Client::trusting(ALICE.trust());
-    refresh(&client, Fetcher::new(["http://mirror.invalid"]).unwrap().through_socks(proxy.address))
+    refresh(&client, Fetcher::new(["http://mirror.invalid"], Route::Socks(proxy.address)).unwrap())
         .unwrap();
     assert_eq!(*asked.lock().unwrap(), ["mirror.invalid"]);
     assert_eq!(
@@ -247,8 +249,30 @@ fn a_proxy_resolves_the_name_and_is_never_bypassed() {
         (Mock::serving(epoch(6)), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = broken_proxy.local_addr().unwrap();
     std::thread::spawn(move || broken_proxy.incoming().for_each(drop));
-    fails_and_recovers(from(&[&mirror]).through_socks(address), "SOCKS proxy");
+    fails_and_recovers(Fetcher::new([mirror.url()], Route::Socks(address)).unwrap(), "SOCKS proxy");
     assert_eq!(mirror.count(), 0);
+}
+
+#[test]
+fn a_callers_dialer_is_given_the_name_and_carries_the_request() {
+    let (client, mirror) = (Client::trusting(ALICE.trust()), Mock::serving(epoch(6)));
+    let address = mirror.address;
+    let dialer = Dialer::new(move |host, port| {
+        assert_eq!((&*host, port), ("mirror.onion", 81));
+        tokio::net::TcpStream::connect(address)
+    });
+    let fetcher = Fetcher::new(["http://mirror.onion:81"], Route::Dialer(dialer));
+    refresh(&client, fetcher.unwrap()).unwrap();
+    assert_eq!((client.epoch(), mirror.count()), (Some(6), 1));
+}
+
+#[test]
+fn the_obvious_way_to_load_a_bundle_refuses_a_rollback() {
+    let (mut history, trust) = (Default::default(), ALICE.trust());
+    let mut load =
+        |number| mockingbird_client::Bundle::load(&mut history, &epoch(number), &trust, *START);
+    assert!(load(5).is_ok() && load(6).is_ok());
+    assert_says(load(5).unwrap_err(), "rollback");
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod http;
 mod molding;
 mod operation;
 mod planning;
+mod stream;
 mod support;
 mod transport;
 mod transport_bridge;

@@ -10,7 +10,7 @@ use mockingbird_client::{
 };
 use mockingbird_replay::{Hints, Model, Page, Session};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
-use mockingbird_schema::{Bursts, Cell, Micros, Trace};
+use mockingbird_schema::{Bursts, Cell, Micros, Moment, Trace};
 use mockingbird_traces::synthetic;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -23,7 +23,7 @@ static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| loaded(&LARGE));
 /// The seed picks the level too.
 fn schedule(seed: u64) -> Schedule {
     let level = Some(Level::ALL[seed as usize % 4]);
-    let options = PlanOptions { level, ..PlanOptions::default() };
+    let options = PlanOptions::default().with_level(level);
     BUNDLE.plan(Subject::Unnamed, options, *START, &mut StdRng::seed_from_u64(seed)).unwrap()
 }
 
@@ -102,11 +102,12 @@ fn two_pages_give_one_wire_up_to_their_first_differing_decision() {
         let alike = one.decisions.iter().zip(&other.decisions).take_while(|(a, b)| a == b).count();
         let partings = [&one, &other].map(|link| link.decisions.get(alike));
         let parting =
-            partings.iter().flatten().map(|decision| decision.at).min().unwrap_or(Micros::NEVER);
-        let [shown, other_shown] = [&one, &other]
-            .map(|link| &link.wire[..link.wire.partition_point(|cell| cell.time() < parting)]);
+            partings.iter().flatten().map(|decision| decision.at).min().unwrap_or(Moment::NEVER);
+        let [shown, other_shown] = [&one, &other].map(|link| {
+            &link.wire[..link.wire.partition_point(|cell| Moment::at(cell.time()) < parting)]
+        });
         assert!(shown == other_shown, "seed {seed}");
-        wholly_alike += usize::from(parting == Micros::NEVER);
+        wholly_alike += usize::from(parting == Moment::NEVER);
         compared += shown.len();
         kinds.extend(one.decisions[..alike].iter().map(|decision| discriminant(&decision.choice)));
     }
@@ -120,7 +121,7 @@ fn a_stray_cell_never_starts_a_surge() {
         let rng = &mut StdRng::seed_from_u64(seed);
         let mut link = Link::new(schedule(seed), Network::STEADY);
         link.offer(&synthetic::load(seed, 0));
-        link.run_until(Micros::from_secs(60));
+        link.run_until(link.now + Micros::from_secs(60));
         let before = surges(&link);
         for _ in 0..20 {
             let stray: &[_] = match rng.random_range(0..4) {
@@ -150,7 +151,7 @@ fn a_stopped_link_is_silent_and_restarts_only_on_the_grid() {
         link.offer(&[Cell::new(Micros::ZERO, direction)]);
         link.finish();
         let origin = stop + Micros::from_millis(if direction == Outgoing { 0 } else { 100 });
-        assert_eq!(link.wire[sent].time().since(origin).0 % grid.0, 0);
+        assert_eq!(Moment::at(link.wire[sent].time()).since(origin).0 % grid.0, 0);
     }
 }
 
@@ -179,7 +180,7 @@ fn the_replay_that_skips_dummies_agrees_with_the_molders() {
 
 #[test]
 fn the_paper_profile_holds_each_burst_and_pads_it_to_the_walk() {
-    let options = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
+    let options = PlanOptions::default().with_profile(Profile::Paper);
     let site = Subject::Site(&BUNDLE.references().listings[0].site);
     let schedule = BUNDLE.plan(site, options, *START, &mut StdRng::seed_from_u64(1)).unwrap();
     let (walk, mut wire) = (schedule.bursts().clone(), Vec::new());
@@ -189,12 +190,12 @@ fn the_paper_profile_holds_each_burst_and_pads_it_to_the_walk() {
     let seen: Bursts = wire.iter().map(|cell| cell.direction()).collect();
     assert_eq!((wire[0].time(), seen[0]), (Micros::from_millis(80), 500));
     assert_eq!(seen[1..walk.len()], walk[1..]);
-    assert!(ClientMolder::<()>::new(schedule, Micros::ZERO).is_err());
+    assert!(ClientMolder::<()>::new(schedule, Moment::ZERO).is_err());
 }
 
 #[test]
 fn a_full_queue_hands_the_cell_back() {
     let mut bridge = BridgeMolder::default();
-    (0..QUEUE_LIMIT).for_each(|cell| bridge.push(Micros::ZERO, cell).unwrap());
-    assert_eq!((bridge.room(), bridge.push(Micros::ZERO, 7)), (0, Err(QueueFull(7))));
+    (0..QUEUE_LIMIT).for_each(|cell| bridge.push(Moment::ZERO, cell).unwrap());
+    assert_eq!((bridge.room(), bridge.push(Moment::ZERO, 7)), (0, Err(QueueFull(7))));
 }

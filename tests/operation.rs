@@ -159,6 +159,7 @@ fn signing_old_references_again_never_passes_for_fresh() {
     let server = sandbox.start("serve dir");
     assert_says(sandbox.curl(&format!("{}/health", server.admin)), "40.0 days old");
     let bundle = Bundle::load(
+        &mut Default::default(),
         &sandbox.read("dir/public/v1/bundle"),
         &sandbox.text("dir/trust.toml").parse().unwrap(),
         now(),

@@ -17,12 +17,9 @@ use rand::rngs::StdRng;
 use crate::support::authority::{ALICE, Client, LARGE, SMALL, START, draft, loaded};
 use crate::support::{DAY, assert_says};
 
-const PAPER: PlanOptions = PlanOptions {
-    profile: Profile::Paper,
-    level: None,
-    targets: Targets::Listed,
-    duplex: Duplex::Full,
-};
+fn paper() -> PlanOptions {
+    PlanOptions::default().with_profile(Profile::Paper)
+}
 
 fn plan(
     bundle: &Bundle,
@@ -39,13 +36,13 @@ fn with_one_seed_every_site_listed_or_not_gets_one_schedule() {
     let bundle = loaded(&LARGE);
     let listed = || bundle.references().listings.iter().map(|listing| listing.site.clone());
     for offer in &bundle.manifest().paces {
-        let options = PlanOptions { level: Some(offer.level), ..PlanOptions::default() };
+        let options = PlanOptions::default().with_level(Some(offer.level));
         let unlisted = plan(&bundle, &"unlisted.invalid".parse().unwrap(), options).unwrap();
         assert_eq!(unlisted.0.as_ref(), Some(&offer.pace));
         assert!(listed().all(|site| plan(&bundle, &site, options).unwrap() == unlisted));
     }
     assert!(bundle.manifest().paces.iter().map(|offer| offer.level).eq(Level::ALL));
-    let walks: HashSet<_> = listed().map(|site| plan(&bundle, &site, PAPER).unwrap().1).collect();
+    let walks: HashSet<_> = listed().map(|site| plan(&bundle, &site, paper()).unwrap().1).collect();
     assert_eq!(walks.len(), 50);
 }
 
@@ -84,7 +81,8 @@ fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
         (Targets::OpenWorld, Duplex::Full),
     ] {
         let (_, walk) =
-            plan(&bundle, &listing.site, PlanOptions { targets, duplex, ..PAPER }).unwrap();
+            plan(&bundle, &listing.site, paper().with_targets(targets).with_duplex(duplex))
+                .unwrap();
         let beneath = |reference: &Bursts| {
             reference.len() == walk.len() && reference.iter().zip(&*walk).all(|(a, b)| a <= b)
         };
@@ -98,9 +96,9 @@ fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
 #[test]
 fn what_cannot_be_planned_is_a_typed_error() {
     let (site, small) = ("site1.example".parse().unwrap(), loaded(&SMALL));
-    assert_eq!(plan(&small, &"other.example".parse().unwrap(), PAPER), Err(PlanError::NotListed));
+    assert_eq!(plan(&small, &"other.example".parse().unwrap(), paper()), Err(PlanError::NotListed));
     assert_eq!(
-        plan(&small, &site, PlanOptions { targets: Targets::OpenWorld, ..PAPER }),
+        plan(&small, &site, paper().with_targets(Targets::OpenWorld)),
         Err(PlanError::NoOpenWorld)
     );
     assert_eq!(
@@ -110,7 +108,7 @@ fn what_cannot_be_planned_is_a_typed_error() {
 
     let mut one_level = SMALL.clone();
     one_level.manifest.paces.retain(|offer| offer.level == Level::Balanced);
-    let fast = PlanOptions { level: Some(Level::Fast), ..PlanOptions::default() };
+    let fast = PlanOptions::default().with_level(Some(Level::Fast));
     assert_eq!(
         plan(&loaded(&one_level), &site, fast),
         Err(PlanError::NoLevel(Level::Fast, Level::Balanced))
@@ -124,7 +122,7 @@ fn what_cannot_be_planned_is_a_typed_error() {
     }
     let untimed = loaded(&draft(&untimed));
     assert_eq!(plan(&untimed, &site, PlanOptions::default()), Err(PlanError::NoPace));
-    assert!(plan(&untimed, &site, PAPER).is_ok());
+    assert!(plan(&untimed, &site, paper()).is_ok());
 }
 
 #[test]

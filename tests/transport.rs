@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use mockingbird_transport::{Controller, LARGEST_SEGMENT};
+use mockingbird_client::link::LARGEST_SEGMENT;
+use mockingbird_transport::Controller;
 
 use crate::support::ends::{
     Ends, Managed, OWN_BUNDLE, accept, assert_carries, await_saying, brisk, listen, managed, noise,

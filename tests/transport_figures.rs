@@ -1,4 +1,4 @@
-//! Measurements of the transport's processes, for `docs/transport.md`. They need an idle machine,
+//! Measurements of the transport's processes, for `docs/link.md`. They need an idle machine,
 //! so they are ignored unless asked for.
 
 #![expect(clippy::print_stdout, reason = "they report figures")]

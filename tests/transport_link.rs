@@ -1,10 +1,10 @@
 //! What a link carries, and what its wire shows, on a virtual clock.
 
-use mockingbird_client::{Bursts, Choice, Micros, Order, OrderError, Run, Schedule, State};
-use mockingbird_schema::Direction::{Incoming, Outgoing};
-use mockingbird_transport::{
+use mockingbird_client::link::{
     Bridge, LARGEST_SEGMENT, Link, LinkError, OUTAGE, SLOT_BYTES, WINDOW_BYTES,
 };
+use mockingbird_client::{Bursts, Choice, Micros, Moment, Order, OrderError, Run, Schedule, State};
+use mockingbird_schema::Direction::{Incoming, Outgoing};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -43,7 +43,7 @@ fn no_byte_is_delivered_twice_or_lost_whatever_the_writes_the_pauses_and_the_net
             one_way: Micros::from_millis(rng.random_range(0..400)),
             loss: [0.0, 0.03][rng.random_range(0..2)],
             segment: rng.random_range(500..=LARGEST_SEGMENT),
-            outage: Micros::from_secs(rng.random_range(0..99))..Micros::from_secs(50),
+            outage: Moment(SECOND.0 * rng.random_range(0..99))..Moment(SECOND.0 * 50),
         };
         let (mut pair, mut sent) = (Pair::with(pace(), conditions, seed), [Vec::new(), Vec::new()]);
         for _ in 0..rng.random_range(1..20) {
@@ -73,7 +73,7 @@ fn the_ends_do_not_wait_for_each_other_when_a_full_window_opens_on_a_stopped_lin
         let (mut pair, bytes) = (Pair::new(1), noise(WINDOW_BYTES + 100_000));
         (pair.client.reads, pair.bridge.reads) = (false, false);
         pair.write(direction, &bytes);
-        while pair.client.link.state() != State::Stopped || pair.now == Micros::ZERO {
+        while pair.client.link.state() != State::Stopped || pair.now == Moment::ZERO {
             pair.run_for(SECOND);
         }
         pair.run_for(SECOND);
@@ -122,7 +122,7 @@ fn two_streams_give_one_wire_up_to_their_first_differing_decision_on_any_network
             pair.settle();
             pair
         });
-        assert_ne!(small.assert_looks_like(&large), Micros::NEVER);
+        assert_ne!(small.assert_looks_like(&large), Moment::NEVER);
     }
 }
 
@@ -225,7 +225,7 @@ fn a_murmur_is_dithered_by_the_schedules_draw_and_is_not_held_back() {
 #[test]
 fn the_paper_profile_is_refused() {
     let unpaced = Schedule::new(None, || Bursts(vec![1, 1]), 0);
-    assert!(Link::client(unpaced, SECOND, CAP, Micros::ZERO).is_err());
+    assert!(Link::client(unpaced, SECOND, CAP, Moment::ZERO).is_err());
 }
 
 #[test]
@@ -236,7 +236,7 @@ fn a_client_keeps_to_a_cap_that_falls_and_rises() {
     for cap in [1_000, 21, 300] {
         pair.bridge.link.set_cap(cap);
         pair.run_for(Micros::from_secs(40));
-        let since = pair.now.since(Micros::from_secs(10));
+        let since = pair.now - Micros::from_secs(10);
         for is_incoming in [false, true] {
             let recent =
                 pair.wire().into_iter().filter(|r| r.at > since && r.is_incoming == is_incoming);
@@ -257,16 +257,16 @@ fn frame_with(order: Order) -> Vec<u8> {
 }
 
 fn bridge(cap: u16) -> Link<Bridge> {
-    Link::bridge(cap, LARGEST_SEGMENT, 0, Micros::ZERO)
+    Link::bridge(cap, LARGEST_SEGMENT, 0, Moment::ZERO)
 }
 
 #[test]
 fn a_client_that_ignores_the_cap_loses_its_link() {
     let (mut link, mut sent) = (bridge(100), 0);
     let run = |number: u32| Run { offset: number * 6_400, gap: 100, incoming: u64::MAX };
-    link.receive(Micros::ZERO, &frame_with(Order::Begin(run(0)))).unwrap();
+    link.receive(Moment::ZERO, &frame_with(Order::Begin(run(0)))).unwrap();
     for number in 1..100 {
-        link.receive(Micros::ZERO, &frame_with(Order::Continue(run(number)))).unwrap();
+        link.receive(Moment::ZERO, &frame_with(Order::Continue(run(number)))).unwrap();
     }
     let error = loop {
         match link.poll(link.next_poll()) {
@@ -277,14 +277,14 @@ fn a_client_that_ignores_the_cap_loses_its_link() {
     assert!(error == LinkError::OverCap && sent < 300_000, "{error} after {sent} bytes");
 
     let flood = frame_with(Order::None).repeat(600);
-    assert_eq!(bridge(100).receive(Micros::ZERO, &flood), Err(LinkError::OverCap));
+    assert_eq!(bridge(100).receive(Moment::ZERO, &flood), Err(LinkError::OverCap));
 }
 
 #[test]
 fn the_bridge_refuses_an_order_past_its_limits_and_any_garbage_without_a_panic() {
     let order = |offset, gap| {
         bridge(CAP)
-            .receive(Micros::ZERO, &frame_with(Order::Begin(Run { offset, gap, incoming: 1 })))
+            .receive(Moment::ZERO, &frame_with(Order::Begin(Run { offset, gap, incoming: 1 })))
     };
     assert_eq!(order(120_000_000, 100), Ok(()));
     assert_eq!(order(0, 99), Err(OrderError::Rate.into()));
@@ -292,7 +292,7 @@ fn the_bridge_refuses_an_order_past_its_limits_and_any_garbage_without_a_panic()
 
     let (mut rng, mut taken) = (StdRng::seed_from_u64(1), 0);
     for _ in 0..2_000 {
-        let (mut link, mut now) = (bridge(CAP), Micros::ZERO);
+        let (mut link, mut now) = (bridge(CAP), Moment::ZERO);
         loop {
             let mut frame = frame_with(Order::None);
             frame[2..30].fill_with(|| [0, 0, 0, 0, 1, 2, 3, 255][rng.random_range(0..8)]);
@@ -309,8 +309,8 @@ fn the_bridge_refuses_an_order_past_its_limits_and_any_garbage_without_a_panic()
 #[test]
 fn a_client_that_never_closes_loses_its_place() {
     let mut link = bridge(CAP);
-    assert_eq!(link.next_poll(), Micros::NEVER);
-    link.end_input(Micros::ZERO);
+    assert_eq!(link.next_poll(), Moment::NEVER);
+    link.end_input(Moment::ZERO);
     assert_eq!(link.poll(link.next_poll()), Ok(None));
     assert!(link.is_closed());
 }

@@ -1,12 +1,12 @@
 //! A link on bad networks, and what it costs in packets. The network and TCP are emulated.
 //!
-//! With `--nocapture`, these print the figures that `docs/transport.md` gives.
+//! With `--nocapture`, these print the figures that `docs/link.md` gives.
 
 #![expect(clippy::print_stdout, reason = "they report figures")]
 
-use mockingbird_client::{Micros, Pace, State};
+use mockingbird_client::link::{LinkError, OUTAGE};
+use mockingbird_client::{Micros, Moment, Pace, State};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
-use mockingbird_transport::{LinkError, OUTAGE};
 
 use crate::support::ends::noise;
 use crate::support::pair::{CAP, Pair, pace, pace_lasting};
@@ -150,20 +150,56 @@ fn an_outage_leaves_no_lasting_ceiling() {
     assert!(disturbed < 1.1 * undisturbed, "{disturbed} s against {undisturbed} s");
 }
 
+/// Seconds until a download may have 100 slots a second, after a minute in which hardly a frame got
+/// through and then `rest`. For half a second in every three, frames still come `late`.
+fn recovery(pace: Pace, rest: Micros, late: Micros) -> f64 {
+    let mut pair = Pair::with(pace, Conditions { kilobits: [20, 20], ..Conditions::GOOD }, 1);
+    pair.write(Incoming, &vec![0; 100_000]);
+    pair.run_for(MINUTE);
+    assert!(pair.client.link.ceiling()[1] < 20);
+    pair.tcp.conditions = Conditions::GOOD;
+    pair.run_for(rest);
+
+    pair.write(Incoming, &vec![0; 5_000_000]);
+    let mut tenths = 0;
+    while tenths < 1_200 && pair.client.link.ceiling()[1] < 100 {
+        let extra = if tenths % 30 < 25 { Micros::ZERO } else { late };
+        pair.tcp.conditions.one_way = Conditions::GOOD.one_way + extra;
+        pair.run_for(Micros::from_millis(100));
+        tenths += 1;
+    }
+    f64::from(tenths) / 10.0
+}
+
+#[test]
+fn a_ceiling_from_an_overload_is_gone_in_seconds() {
+    let mut longest = 0.0f64;
+    for (rest, late) in [(0, 0), (0, 250), (120, 0), (120, 250)] {
+        let seconds =
+            paces().map(|pace| recovery(pace, Micros::from_secs(rest), Micros::from_millis(late)));
+        println!("recovery after {rest} s of rest, with frames {late} ms late: {seconds:.1?} s");
+        longest = seconds.into_iter().fold(longest, f64::max);
+    }
+    assert!(longest < 12.0);
+}
+
 #[test]
 fn the_client_gives_up_on_a_silent_bridge() {
-    let outage = Micros::ZERO..Micros::from_secs(1_000);
+    let outage = Moment::ZERO..Moment::at(Micros::from_secs(1_000));
     let mut pair = Pair::with(pace(), Conditions { outage, ..Conditions::GOOD }, 1);
-    assert_eq!(pair.try_run_until(OUTAGE), Ok(()));
-    assert_eq!(pair.try_run_until(OUTAGE + Micros::from_secs(1)), Err(LinkError::Silent));
+    assert_eq!(pair.try_run_until(Moment::at(OUTAGE)), Ok(()));
+    assert_eq!(
+        pair.try_run_until(Moment::at(OUTAGE) + Micros::from_secs(1)),
+        Err(LinkError::Silent)
+    );
 }
 
 /// What the same bytes take as plain tor sends them: cells out one by one, and full packets in.
 fn plain_bytes(conditions: Conditions, [outgoing, incoming]: [usize; 2]) -> usize {
     let (mut tcp, cells) = (Tcp::new(conditions, 1), outgoing / CELL);
-    tcp.write(Micros::ZERO, Incoming, vec![0; incoming]);
-    (0..cells as u64).for_each(|cell| tcp.write(Micros(cell * 100), Outgoing, vec![0; CELL]));
-    while tcp.next_event() != Micros::NEVER {
+    tcp.write(Moment::ZERO, Incoming, vec![0; incoming]);
+    (0..cells as u64).for_each(|cell| tcp.write(Moment(cell * 100), Outgoing, vec![0; CELL]));
+    while tcp.next_event() != Moment::NEVER {
         tcp.step();
     }
     tcp.bytes

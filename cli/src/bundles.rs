@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use mockingbird_client::{Bundle, Directory, Fetcher, Installed, Refreshed, read_bounded};
+use mockingbird_client::{Bundle, Directory, Fetcher, History, Installed, Refreshed};
+use mockingbird_plumbing::read_bounded;
 use mockingbird_schema::Trust;
 use mockingbird_server::{Contents, Summary};
 use serde::Serialize;
@@ -26,7 +27,7 @@ impl TrustFile {
     }
 
     pub(crate) fn load(&self, bundle: &Path) -> Result<Bundle> {
-        Bundle::load(&read_bundle(bundle)?, &self.read()?, now())
+        Bundle::load(&mut History::default(), &read_bundle(bundle)?, &self.read()?, now())
             .with_context(|| bundle.display().to_string())
     }
 }
@@ -48,7 +49,8 @@ pub(crate) struct Route {
 
 impl Route {
     pub(crate) fn to(&self, mirrors: &[String]) -> Result<Fetcher> {
-        Ok(self.socks.into_iter().fold(Fetcher::new(mirrors)?, Fetcher::through_socks))
+        use mockingbird_client::Route::{Direct, Socks};
+        Ok(Fetcher::new(mirrors, self.socks.map_or(Direct, Socks))?)
     }
 }
 

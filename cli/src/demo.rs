@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::Args;
-use mockingbird_client::{Directory, Fetcher};
+use mockingbird_client::{Directory, Fetcher, Route};
 use mockingbird_lab::{AuditError, AuditOptions, audit};
 use mockingbird_server::{Home, Server, Summary, Upkeep};
 use mockingbird_traces::{Visit, read_archive};
@@ -99,7 +99,7 @@ async fn fetch_over_tls(home: Home, cache: &Path, terminal: &Terminal) -> Result
     let server = Server::bind(home, config)?;
     let url = server.url();
     tokio::spawn(server.run(Upkeep::None, std::future::pending()));
-    let bytes = directory.refresh(&Fetcher::new([&url])?).await?.downloaded;
+    let bytes = directory.refresh(&Fetcher::new([&url], Route::Direct)?).await?.downloaded;
     terminal.result(format_args!(
         "\n2. Served it at {url}, fetched its {bytes} bytes over TLS, and verified them."
     ))?;

@@ -74,11 +74,11 @@ impl Defend {
         };
         let defense = match (self.oracle, options.profile) {
             (true, Profile::Paper) => Defense::Oracle,
-            (true, Profile::Flock) => bail!(
+            (true, _) => bail!(
                 "the flock profile never sees the visit ahead of time\nAdd `--profile paper` to `--oracle`."
             ),
             (false, Profile::Paper) => Defense::Paper(model),
-            (false, Profile::Flock) => Defense::Molded(
+            (false, _) => Defense::Molded(
                 Shaping::Walk,
                 model,
                 if self.idle { Hints::None } else { Hints::Announced },

@@ -83,18 +83,17 @@ enum Case {
 
 impl WalkArguments {
     pub(crate) fn options(&self) -> PlanOptions {
-        PlanOptions {
-            profile: match self.profile {
+        PlanOptions::default()
+            .with_profile(match self.profile {
                 ProfileName::Flock => Profile::Flock,
                 ProfileName::Paper => Profile::Paper,
-            },
-            level: self.level,
-            targets: match self.case {
+            })
+            .with_level(self.level)
+            .with_targets(match self.case {
                 Case::Listed => Targets::Listed,
                 Case::OpenWorld => Targets::OpenWorld,
-            },
-            duplex: if self.half_duplex { Duplex::Half } else { Duplex::Full },
-        }
+            })
+            .with_duplex(if self.half_duplex { Duplex::Half } else { Duplex::Full })
     }
 
     pub(crate) fn draws(&self) -> StdRng {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, value_parser};
-use mockingbird_client::{Fetcher, Level};
+use mockingbird_client::{Fetcher, Level, Route};
 use mockingbird_transport::{Environment, Limits, Options, Parent, Role, SetupError};
 use tokio::sync::oneshot;
 
@@ -19,10 +19,10 @@ use crate::bundles::{TrustFile, address};
 use crate::signals::stop_request;
 use crate::status::ControlSocket;
 
-const LINKS_PER_ADDRESS: u16 = 16;
-const LINK_MBIT: f64 = 20.0;
-const TOTAL_MBIT: f64 = 100.0;
-const MONTHLY_GB: f64 = 500.0;
+const LINKS_PER_ADDRESS: u16 = Limits::DEFAULT.links_per_address as u16;
+const LINK_MBIT: f64 = Limits::DEFAULT.link_rate as f64 * 8.0 / 1e6;
+const TOTAL_MBIT: f64 = Limits::DEFAULT.total_rate as f64 * 8.0 / 1e6;
+const MONTHLY_GB: f64 = Limits::DEFAULT.monthly_quota as f64 / 1e9;
 
 #[derive(Args)]
 #[command(after_help = "Neither end needs options. docs/transport.md has the torrc lines.")]
@@ -108,24 +108,22 @@ impl Transport {
                 );
             }
         }
-        Ok(Options {
-            trust: trust.map(|trust| TrustFile { trust }.read()).transpose()?,
-            bundle,
-            mirrors: (!mirror.is_empty()).then(|| Fetcher::new(mirror)).transpose()?,
-            socks,
-            control,
-            heartbeat: Duration::from_secs(heartbeat.into()),
-            level: client.level,
-            fetch_directly: client.fetch_directly,
-            seed: client.seed,
-            limits: Limits {
-                links_per_address: bridge.links_per_address.into(),
-                link_rate: (bridge.link_rate * 1e6 / 8.0) as u64,
-                total_rate: (bridge.total_rate * 1e6 / 8.0) as u64,
-                monthly_quota: (bridge.monthly_quota * 1e9) as u64,
-            },
-            metrics: bridge.metrics,
-        })
+        // A mistake in an address is reported even if no route leads there.
+        if !mirror.is_empty() {
+            Fetcher::new(&mirror, Route::Direct)?;
+        }
+        let mut options = Options::default();
+        options.trust = trust.map(|trust| TrustFile { trust }.read()).transpose()?;
+        (options.bundle, options.mirrors, options.socks) = (bundle, mirror, socks);
+        (options.control, options.metrics) = (control, bridge.metrics);
+        options.heartbeat = Duration::from_secs(heartbeat.into());
+        (options.level, options.seed) = (client.level, client.seed);
+        options.fetch_directly = client.fetch_directly;
+        options.limits.links_per_address = bridge.links_per_address.into();
+        options.limits.link_rate = (bridge.link_rate * 1e6 / 8.0) as u64;
+        options.limits.total_rate = (bridge.total_rate * 1e6 / 8.0) as u64;
+        options.limits.monthly_quota = (bridge.monthly_quota * 1e9) as u64;
+        Ok(options)
     }
 }
 

@@ -8,7 +8,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use mockingbird_client::{
-    BridgeMolder, ClientMolder, Directory, Fetcher, Frame, Micros, Order, OrderError, Report, State,
+    BridgeMolder, ClientMolder, Directory, Fetcher, Frame, Moment, Order, OrderError, Report,
+    Route, State,
 };
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, timeout};
@@ -23,8 +24,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         return Err("usage: async MIRROR_URL TRUST_FILE CACHE_FOLDER SITE".into());
     };
     let directory = Directory::open(std::fs::read_to_string(trust)?.parse()?, cache)?;
-    // A Tor client adds `.through_socks(..)`.
-    let fetcher = Fetcher::new([mirror])?;
+    // A Tor client gives `Route::Socks(..)`.
+    let fetcher = Fetcher::new([mirror], Route::Direct)?;
     if directory.bundle().is_none() {
         directory.refresh(&fetcher).await?;
     }
@@ -40,22 +41,22 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let bridge = tokio::spawn(answer(from_client, to_client));
 
     let (clock, mut delivered) = (Instant::now(), 0);
-    let mut molder = ClientMolder::new(directory.plan(site)?, Micros::ZERO)?;
+    let mut molder = ClientMolder::new(directory.plan(site)?, Moment::ZERO)?;
     // Saying so is optional. The surge then starts at once, and ends without waiting for quiet.
-    let visit = molder.begin_visit(Micros::ZERO);
-    molder.push(Micros::ZERO, [0; 514])?;
+    let visit = molder.begin_visit(Moment::ZERO);
+    molder.push(Moment::ZERO, [0; 514])?;
     // A real link would now murmur for a while, and then stop.
     while delivered < PAGE_CELLS || molder.state() == State::Surge {
         if let Ok(frame) = timeout(until(molder.next_poll(), clock), from_bridge.recv()).await {
             let frame = frame.ok_or("the bridge closed the link")?;
-            if molder.receive(clock.elapsed().into(), frame).is_some() {
+            if molder.receive(Moment::at(clock.elapsed()), frame).is_some() {
                 delivered += 1;
                 if delivered == PAGE_CELLS {
                     molder.end_visit(visit);
                 }
             }
         }
-        while let Some(frame) = molder.poll(clock.elapsed().into()) {
+        while let Some(frame) = molder.poll(Moment::at(clock.elapsed())) {
             to_bridge.send(frame)?;
         }
     }
@@ -74,16 +75,16 @@ async fn answer(
     loop {
         match timeout(until(molder.next_poll(), clock), from_client.recv()).await {
             Ok(Some(frame)) => {
-                let request = molder.receive(clock.elapsed().into(), frame)?;
+                let request = molder.receive(Moment::at(clock.elapsed()), frame)?;
                 owed += request.map_or(0, |_| PAGE_CELLS);
             }
             Ok(None) => return Ok(()),
             Err(_) => {}
         }
-        while owed > 0 && molder.push(clock.elapsed().into(), [0; 514]).is_ok() {
+        while owed > 0 && molder.push(Moment::at(clock.elapsed()), [0; 514]).is_ok() {
             owed -= 1;
         }
-        while let Some(frame) = molder.poll(clock.elapsed().into()) {
+        while let Some(frame) = molder.poll(Moment::at(clock.elapsed())) {
             if to_client.send(frame).is_err() {
                 return Ok(());
             }
@@ -91,6 +92,6 @@ async fn answer(
     }
 }
 
-fn until(moment: Micros, clock: Instant) -> Duration {
-    moment.since(clock.elapsed().into()).into()
+fn until(moment: Moment, clock: Instant) -> Duration {
+    moment.since(Moment::at(clock.elapsed())).into()
 }

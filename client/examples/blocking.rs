@@ -6,7 +6,7 @@
 
 use std::error::Error;
 
-use mockingbird_client::{Directory, Fetcher, RefreshPolicy};
+use mockingbird_client::{Directory, Fetcher, RefreshPolicy, Route, fresh_rng};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, mirror, trust, cache, site] = &std::env::args().collect::<Vec<_>>()[..] else {
@@ -15,14 +15,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     let directory = Directory::open(std::fs::read_to_string(trust)?.parse()?, cache)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    if let Err(error) = runtime.block_on(directory.refresh(&Fetcher::new([mirror])?)) {
+    // A Tor client gives `Route::Socks(..)`.
+    let fetcher = Fetcher::new([mirror], Route::Direct)?;
+    if let Err(error) = runtime.block_on(directory.refresh(&fetcher)) {
         // The cached bundle may still do. Planning fails if it does not.
         eprintln!("not refreshed: {error}");
     }
 
     // A program that stays up keeps the policy, and a thread that sleeps until each such time.
     let held = directory.bundle().map(|bundle| bundle.manifest().validity);
-    let next = RefreshPolicy::default().next_try(held, directory.now(), &mut rand::rng());
+    let next = RefreshPolicy::default().next_try(held, directory.now(), &mut fresh_rng());
     let schedule = directory.plan(site)?;
     println!("{} bursts planned, next refresh at {next}", schedule.bursts().len());
     Ok(())

@@ -8,7 +8,7 @@
 use std::error::Error;
 use std::fs;
 
-use mockingbird_client::{BridgeMolder, ClientMolder, Directory, Micros};
+use mockingbird_client::{BridgeMolder, ClientMolder, Directory, Moment};
 
 const PAGE_CELLS: usize = 500;
 
@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let directory = Directory::open(fs::read_to_string(trust)?.parse()?, cache)?;
     directory.install(&fs::read(bundle)?)?;
 
-    let (mut now, mut frames, mut delivered) = (Micros::ZERO, 0, Vec::new());
+    let (mut now, mut frames, mut delivered) = (Moment::ZERO, 0, Vec::new());
     // A cell can be of any type. Here it is a number.
     let mut client = ClientMolder::new(directory.plan(site)?, now)?;
     let mut bridge = BridgeMolder::default();
@@ -36,11 +36,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             delivered.extend(client.receive(now, frame));
         }
         match client.next_poll().min(bridge.next_poll()) {
-            Micros::NEVER => break,
+            Moment::NEVER => break,
             due => now = now.max(due),
         }
     }
-    let seconds = now.as_secs_f64();
+    let seconds = now.since_origin().as_secs_f64();
     println!("{} cells delivered in {frames} frames over {seconds:.1} s", delivered.len());
     Ok(())
 }

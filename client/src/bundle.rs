@@ -1,12 +1,14 @@
 //! A verified bundle with its detector loaded.
 
 use std::fmt;
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use mockingbird_models::{Detector, DetectorError, detector_features};
-use mockingbird_schema::{BundleError, Digest, History, Signed, Timely, Trust, UnixTime, Verified};
+use mockingbird_schema::{
+    BundleError, Certificate, Digest, History, Manifest, References, Signed, Timely, Trust,
+    UnixTime, Verified,
+};
 
 use crate::walk::Space;
 
@@ -19,7 +21,7 @@ pub struct Bundle(Arc<Loaded>);
 
 struct Loaded {
     verified: Verified,
-    bytes: Vec<u8>,
+    bytes: Arc<[u8]>,
     digest: Digest,
     detector: Detector,
     space: Space,
@@ -44,13 +46,20 @@ impl Bundle {
     /// How long past its validity an accepted bundle can still be planned from.
     pub const GRACE: Duration = Duration::from_hours(3 * 24);
 
-    /// Verifies and loads a bundle. With no memory of earlier bundles, this cannot see a rollback
-    /// or a revocation; a [`Directory`](crate::Directory) does.
-    pub fn load(bytes: &[u8], trust: &Trust, now: UnixTime) -> Result<Self, LoadError> {
-        Self::load_after(&History::default(), bytes, trust, now)
+    /// Verifies and loads a bundle, refuses it if `history` shows a rollback or a revocation, and
+    /// records it there. Keep the history from run to run, or let a [`Directory`](crate::Directory)
+    /// do so.
+    pub fn load(
+        history: &mut History,
+        bytes: &[u8],
+        trust: &Trust,
+        now: UnixTime,
+    ) -> Result<Self, LoadError> {
+        Self::load_after(history, bytes, trust, now)
+            .inspect(|new| history.clone_from(new.history()))
     }
 
-    /// Verifies and loads the successor of the bundle that left `history`.
+    /// As [`load`](Self::load), but it leaves `history` as it is, for a bundle that is only looked at.
     pub fn load_after(
         history: &History,
         bytes: &[u8],
@@ -70,6 +79,36 @@ impl Bundle {
         &self.0.bytes
     }
 
+    /// What the authorities signed.
+    pub fn manifest(&self) -> &Manifest {
+        self.0.verified.manifest()
+    }
+
+    /// The reference bursts.
+    pub fn references(&self) -> &References {
+        self.0.verified.references()
+    }
+
+    /// The detector's ONNX file.
+    pub fn detector(&self) -> &[u8] {
+        self.0.verified.detector()
+    }
+
+    /// The certificates of the trusted authorities that signed.
+    pub fn certificates(&self) -> &[Certificate] {
+        self.0.verified.certificates()
+    }
+
+    /// See [`Verified::is_canonical`].
+    pub fn is_canonical(&self) -> bool {
+        self.0.verified.is_canonical()
+    }
+
+    /// What a client that accepts this bundle must remember for the next.
+    pub fn history(&self) -> &History {
+        self.0.verified.history()
+    }
+
     /// The digest of [`bytes`](Self::bytes).
     pub fn digest(&self) -> Digest {
         self.0.digest
@@ -84,6 +123,11 @@ impl Bundle {
         &self.0.detector
     }
 
+    #[cfg(feature = "net")]
+    pub(crate) fn shared_bytes(&self) -> Arc<[u8]> {
+        self.0.bytes.clone()
+    }
+
     pub(crate) fn space(&self) -> &Space {
         &self.0.space
     }
@@ -96,7 +140,7 @@ impl Bundle {
             return Err(LoadError::WrongAnswer);
         }
         let (space, digest) = (Space::new(references), Digest::of(bytes));
-        let bytes = bytes.to_vec();
+        let bytes = bytes.into();
         let bundle = Self(Arc::new(Loaded { verified, bytes, digest, detector, space }));
         for answer in &bundle.manifest().known_answers {
             let class = answer.class as usize;
@@ -112,13 +156,5 @@ impl Bundle {
 impl fmt::Debug for Bundle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Bundle(epoch {}, {})", self.manifest().epoch, self.digest())
-    }
-}
-
-impl Deref for Bundle {
-    type Target = Verified;
-
-    fn deref(&self) -> &Verified {
-        &self.0.verified
     }
 }

@@ -6,9 +6,8 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
+use mockingbird_plumbing::{Access, lock_file, read_bounded, replace_file};
 use mockingbird_schema::{Digest, History, MAGIC};
-
-use crate::files::{Access, lock_file, read_bounded, replace_file};
 
 const BUNDLE: &str = "bundle";
 const HISTORY: &str = "history";
@@ -21,6 +20,7 @@ const HEADING: &str = "# version 1, sha256 ";
 #[error("cache file {path}: {cause}")]
 pub struct CacheError {
     path: PathBuf,
+    #[source]
     cause: io::Error,
 }
 

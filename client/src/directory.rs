@@ -33,6 +33,7 @@ struct Shared {
 
 /// What [`Directory::install`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Installed {
     /// The bundle replaced an older one, or none.
     New,
@@ -91,7 +92,7 @@ impl Directory {
         options: PlanOptions,
     ) -> Result<Schedule, PlanError> {
         let subject = site.map_or(Subject::Unnamed, Subject::Site);
-        self.current()?.plan(subject, options, self.now(), &mut rand::rng())
+        self.current()?.plan_afresh(subject, options, self.now())
     }
 
     /// The latest bundle, whatever its age, or why there is none.
@@ -134,6 +135,16 @@ impl Directory {
         let unchanged = self.bundle().is_some_and(|held| held.manifest() == bundle.manifest());
         current.store(Some(Arc::new(bundle)));
         Ok(if unchanged { Installed::Unchanged } else { Installed::New })
+    }
+
+    /// Takes a newer bundle that another process has put in the cache. It blocks on the disk.
+    pub fn reload(&self) -> Result<Installed, InstallError> {
+        match self.shared.cache.bundle()? {
+            Some(bytes) if self.bundle().is_none_or(|held| held.bytes() != bytes) => {
+                self.install(&bytes)
+            }
+            _ => Ok(Installed::Unchanged),
+        }
     }
 
     /// Whose bundles it accepts.

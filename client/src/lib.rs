@@ -1,61 +1,65 @@
 //! The Mockingbird client: a website-fingerprinting defense for those who build Tor clients.
 //!
-//! A [`Directory`] keeps a verified [`Bundle`] and plans a [`Schedule`] from it for each link.
-//! A [`ClientMolder`] and a [`BridgeMolder`] then make the link follow that schedule, all day.
-//!
-//! Only `Directory` and `Fetcher` do I/O. The rest takes the time and a random source as
-//! arguments. Without the default `net` feature there is no network stack, and the caller hands
-//! bundles to [`Directory::install`].
+//! `connect` takes a Bridge line and gives a stream to that bridge's tor. It gets the bundle from
+//! the bridge, verifies it, plans from it, and molds all that crosses.
 //!
 //! ```no_run
 //! # #[cfg(feature = "net")]
-//! # async fn visit() -> Result<(), Box<dyn std::error::Error>> {
-//! use mockingbird_client::{ClientMolder, Directory, Fetcher, Micros};
+//! # async fn talk(bridge_line: &str, cells: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+//! use tokio::io::AsyncWriteExt;
 //!
-//! let directory = Directory::open(std::fs::read_to_string("trust.toml")?.parse()?, "cache")?;
-//! let mirrors = Fetcher::new(["https://mirror.example"])?.through_socks("127.0.0.1:9050".parse()?);
-//! directory.refresh(&mirrors).await?;
-//!
-//! let schedule = directory.plan("https://example.org/page")?;
-//! let now = Micros::ZERO;
-//! let mut molder = ClientMolder::new(schedule, now)?;
-//! molder.push(now, [0u8; 514])?;
-//! while let Some(frame) = molder.poll(now) {
-//!     // Send `frame.header` with `frame.cell`, or with a dummy if it has none.
-//! }
-//! // Poll again at `molder.next_poll()`.
+//! let mut stream = mockingbird_client::connect(bridge_line, "cache").await?;
+//! stream.write_all(cells).await?;
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! A `Connector` does the same with options, or over a stream of the caller's, and an `Acceptor` is
+//! the bridge's end. They and the `Fetcher` need Tokio, and the default `net` feature.
+//!
+//! For a link of your own, start from a [`Directory`], which keeps a verified [`Bundle`] and plans
+//! a [`Schedule`] from it. A [`link::Link`] follows that with a byte stream, and a [`ClientMolder`]
+//! and a [`BridgeMolder`] with cells. None of these three does I/O or reads a clock.
 
 mod bundle;
 mod cache;
 mod directory;
-mod files;
+pub mod link;
 #[cfg(feature = "net")]
 mod net;
 mod plan;
+mod random;
 mod refresh_policy;
+#[cfg(feature = "net")]
+mod stream;
+#[cfg(feature = "net")]
+mod tls;
 mod walk;
 
 pub use bundle::{Bundle, LoadError};
 pub use cache::CacheError;
 pub use directory::{Clock, Directory, InstallError, Installed};
-#[doc(hidden)]
-pub use files::{Access, lock_file, read_bounded, replace_file};
+pub use mockingbird_models::DetectorError;
 pub use mockingbird_molder::{
-    BridgeMolder, Choice, ClientMolder, Decision, Frame, HeaderError, Order, OrderError, Pace,
-    QUEUE_LIMIT, QueueFull, Report, Run, Schedule, State, Unpaced, VisitId,
+    self as molder, BridgeMolder, Choice, ClientMolder, Decision, Frame, HeaderError, Micros,
+    Moment, Order, OrderError, Pace, QUEUE_LIMIT, QueueFull, Report, Run, Schedule, State, Unpaced,
+    VisitId,
 };
 pub use mockingbird_schema::{
-    BundleError, Bursts, Epoch, Level, Micros, Site, SiteError, Trust, TrustError, UnixTime,
-    Validity,
+    self as schema, BundleError, Bursts, Certificate, Digest, Epoch, History, Level, LevelError,
+    Manifest, References, Site, SiteError, Trust, TrustError, UnixTime, Validity,
 };
 #[cfg(feature = "net")]
-pub use net::{FetchError, Fetcher, RefreshError, Refreshed};
+pub use net::{Dialer, FetchError, Fetcher, RefreshError, Refreshed, Route};
 pub use plan::{Duplex, PlanError, PlanOptions, Profile, Subject, Targets};
 /// The version whose random sources [`Bundle::plan`] and [`RefreshPolicy`] take.
 pub use rand;
+pub use random::fresh_rng;
 pub use refresh_policy::RefreshPolicy;
-#[doc(hidden)]
+#[cfg(feature = "net")]
+pub use stream::{
+    AcceptError, Acceptor, Applicant, BridgeLine, ByteStream, ConnectError, Connector,
+    ConnectorStatus, Credentials, GreetingError, IdentityError, LineError, LinkStatus,
+    MoldedStream, OpenLink, Refusal, StreamError, VisitGuard, connect,
+};
 pub use walk::{Walk, Walker};

@@ -1,18 +1,20 @@
 //! Refreshing a [`Directory`] from mirrors.
 
 mod fetcher;
-mod tls;
+mod route;
 
 use std::convert::Infallible;
+use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
 pub use fetcher::{FetchError, Fetcher};
 use mockingbird_schema::{Epoch, Validity, delta};
 use rand::seq::SliceRandom;
+pub use route::{Dialer, Route};
 use url::Url;
 
-use crate::{Bundle, Directory, Installed, RefreshPolicy};
+use crate::{Bundle, Directory, Installed, RefreshPolicy, fresh_rng};
 
 /// Timers stand still while a machine sleeps, so the wall clock is read again this often.
 const LONGEST_NAP: Duration = Duration::from_secs(60);
@@ -30,7 +32,8 @@ pub struct Refreshed {
 }
 
 /// No mirror gave an acceptable bundle. The directory goes on with the one that it had.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct RefreshError {
     /// Each mirror that was tried, with what went wrong.
     pub failures: Vec<(String, FetchError)>,
@@ -43,6 +46,13 @@ impl fmt::Display for RefreshError {
     }
 }
 
+impl Error for RefreshError {
+    /// What went wrong at the first mirror.
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.failures.first()?.1)
+    }
+}
+
 impl Directory {
     /// Asks the mirrors, in random order, until one has a newer bundle.
     ///
@@ -50,7 +60,7 @@ impl Directory {
     /// of a visit: a mirror would learn when visits happen.
     pub async fn refresh(&self, fetcher: &Fetcher) -> Result<Refreshed, RefreshError> {
         let mut mirrors: Vec<_> = fetcher.mirrors().iter().collect();
-        mirrors.shuffle(&mut rand::rng());
+        mirrors.shuffle(&mut fresh_rng());
         let (mut best, mut failures) = (None, Vec::new());
         for mirror in mirrors {
             match self.refresh_from(fetcher, mirror).await {
@@ -77,7 +87,7 @@ impl Directory {
         loop {
             let held = self.bundle().map(|bundle| bundle.manifest().validity);
             let chosen_at = self.now();
-            let due = policy.next_try(held, chosen_at, &mut rand::rng());
+            let due = policy.next_try(held, chosen_at, &mut fresh_rng());
             // A clock that is set back ends the wait too, or it could last for years.
             while (chosen_at..due).contains(&self.now()) {
                 tokio::time::sleep(due.since(self.now()).min(LONGEST_NAP)).await;

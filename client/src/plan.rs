@@ -5,7 +5,7 @@ use mockingbird_schema::{BundleError, Bursts, Level, Site, SiteError, UnixTime};
 use rand::rngs::StdRng;
 use rand::{CryptoRng, Rng, RngExt, SeedableRng};
 
-use crate::{Bundle, LoadError, Schedule, Walker};
+use crate::{Bundle, LoadError, Schedule, Walker, fresh_rng};
 
 /// What a schedule is for. The `flock` profile gives every site the same one.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,7 @@ pub enum Subject<'a> {
 
 /// How to plan. The default is what users should get.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct PlanOptions {
     /// Where walks start, and how the schedule is molded.
     pub profile: Profile,
@@ -32,8 +33,35 @@ pub struct PlanOptions {
     pub duplex: Duplex,
 }
 
+impl PlanOptions {
+    /// With this profile.
+    #[must_use]
+    pub fn with_profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// With this level or, given `None`, the bundle's own.
+    #[must_use]
+    pub fn with_level(self, level: impl Into<Option<Level>>) -> Self {
+        Self { level: level.into(), ..self }
+    }
+
+    /// With these targets.
+    #[must_use]
+    pub fn with_targets(self, targets: Targets) -> Self {
+        Self { targets, ..self }
+    }
+
+    /// With the α for this way of talking.
+    #[must_use]
+    pub fn with_duplex(self, duplex: Duplex) -> Self {
+        Self { duplex, ..self }
+    }
+}
+
 /// Where walks start, and how the schedule is molded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Profile {
     /// Walks start from any listed site, and the wire follows one pace for all sites.
     #[default]
@@ -45,6 +73,7 @@ pub enum Profile {
 
 /// Where the walk's targets come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Targets {
     /// The paper's Case I: other listed sites.
     #[default]
@@ -55,6 +84,7 @@ pub enum Targets {
 
 /// How the browser talks, which sets the walk's α.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Duplex {
     /// As browsers do.
     #[default]
@@ -72,7 +102,7 @@ pub enum PlanError {
     NoBundle,
     /// The cache has a bundle, but it fails the checks. A refresh replaces it.
     #[error("the cached bundle is unusable: {0}")]
-    BadCache(LoadError),
+    BadCache(#[source] LoadError),
     /// The bundle is past its grace period, or the clock is wrong.
     #[error(transparent)]
     Untimely(BundleError),
@@ -100,13 +130,43 @@ pub enum PlanError {
 }
 
 impl Bundle {
-    /// Plans a schedule. Give `rand::rng()` as the random source; a seeded one is for tests.
+    /// Plans a schedule, all of whose draws come from `rng`. Give it [`fresh_rng`]; a seeded one is
+    /// for tests.
     pub fn plan(
         &self,
         subject: Subject<'_>,
         options: PlanOptions,
         now: UnixTime,
         rng: &mut impl CryptoRng,
+    ) -> Result<Schedule, PlanError> {
+        self.schedule(subject, options, now, Some(StdRng::from_rng(rng)), rng.random())
+    }
+
+    /// The walk alone, from any bursts and with the detector left to the caller.
+    pub fn walker(&self, options: PlanOptions) -> Result<Walker<'_>, PlanError> {
+        if options.targets == Targets::OpenWorld && self.references().open_world.is_empty() {
+            return Err(PlanError::NoOpenWorld);
+        }
+        Ok(self.unchecked_walker(options))
+    }
+
+    /// The system seeds each walk, so a schedule that a fork copies does not go on in step.
+    pub(crate) fn plan_afresh(
+        &self,
+        subject: Subject<'_>,
+        options: PlanOptions,
+        now: UnixTime,
+    ) -> Result<Schedule, PlanError> {
+        self.schedule(subject, options, now, None, fresh_rng().random())
+    }
+
+    fn schedule(
+        &self,
+        subject: Subject<'_>,
+        options: PlanOptions,
+        now: UnixTime,
+        mut seeded: Option<StdRng>,
+        draw: u64,
     ) -> Result<Schedule, PlanError> {
         self.manifest().validity.check(now, Self::GRACE).map_err(PlanError::Untimely)?;
         self.walker(options)?;
@@ -132,18 +192,12 @@ impl Bundle {
             }
             _ => return Err(PlanError::NoPace),
         };
-        let (bundle, mut own) = (self.clone(), StdRng::from_rng(rng));
-        let walk = move || bundle.walk(class, trace.as_ref(), options, &mut own);
-        Ok(Schedule::new(pace, walk, rng.random()))
-    }
-
-    /// The walk alone, with the detector left to the caller.
-    #[doc(hidden)]
-    pub fn walker(&self, options: PlanOptions) -> Result<Walker<'_>, PlanError> {
-        if options.targets == Targets::OpenWorld && self.references().open_world.is_empty() {
-            return Err(PlanError::NoOpenWorld);
-        }
-        Ok(self.unchecked_walker(options))
+        let bundle = self.clone();
+        let walk = move || match &mut seeded {
+            Some(rng) => bundle.walk(class, trace.as_ref(), options, rng),
+            None => bundle.walk(class, trace.as_ref(), options, &mut fresh_rng()),
+        };
+        Ok(Schedule::new(pace, walk, draw))
     }
 
     /// A walk from `trace`, or else from a reference of `class`, or else from one of any site.

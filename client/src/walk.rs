@@ -11,6 +11,7 @@ const WIDTH: usize = DETECTOR_BURSTS.next_multiple_of(LANES);
 
 /// A finished walk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Walk {
     /// The padded bursts.
     pub bursts: Bursts,
@@ -55,7 +56,7 @@ impl Walker<'_> {
     /// Pads `source`, a trace of the listed site `class`, toward other sites' references.
     ///
     /// At each stall, `confidence` gets the bursts so far and says how sure the detector is of
-    /// `class`.
+    /// `class`. A `class` that is no index of a listing leaves every site as a target.
     pub fn walk(
         &self,
         source: &[u32],
@@ -132,7 +133,8 @@ impl Walker<'_> {
         let choices = match self.options.targets {
             Targets::OpenWorld => open_world,
             Targets::Listed => {
-                let other = rng.random_range(0..listings.len() - 1);
+                let other =
+                    rng.random_range(0..listings.len() - usize::from(class < listings.len()));
                 &listings[other + usize::from(other >= class)].references
             }
         };

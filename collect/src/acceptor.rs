@@ -1,19 +1,17 @@
 //! A port on loopback whose connections end with it.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::time::Duration;
 
+use mockingbird_plumbing::accept_each;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-
-/// Out of descriptors, `accept` fails at once and again.
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 pub(crate) struct Acceptor {
     pub(crate) address: SocketAddr,
     /// Dropping a set aborts its tasks.
-    _task: JoinSet<()>,
+    _task: JoinSet<Infallible>,
 }
 
 impl Acceptor {
@@ -28,17 +26,15 @@ impl Acceptor {
         let (address, mut task) = (listener.local_addr()?, JoinSet::new());
         task.spawn(async move {
             let mut connections = JoinSet::new();
-            loop {
-                match listener.accept().await {
-                    Ok((stream, _)) => {
-                        // This hop is the collector's own, and must add no delay.
-                        let _ = stream.set_nodelay(true);
-                        connections.spawn(serve(stream));
-                    }
-                    Err(_) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
+            let admit = move |accepted: io::Result<(TcpStream, _)>| {
+                if let Ok((stream, _)) = accepted {
+                    // This hop is the collector's own, and must add no delay.
+                    let _ = stream.set_nodelay(true);
+                    connections.spawn(serve(stream));
                 }
                 while connections.try_join_next().is_some() {}
-            }
+            };
+            accept_each(|| listener.accept(), admit).await
         });
         Ok(Self { address, _task: task })
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use mockingbird_plumbing::{Access, replace_file};
 use mockingbird_schema::{Site, Trace, UnixTime};
 use mockingbird_traces::write_dated;
 
@@ -79,19 +80,18 @@ impl Folder {
         failed: bool,
     ) -> Result<String, CollectError> {
         let name = format!("{site}-{number}{}", if failed { FAILED } else { "" });
-        let (temporary, path) = (self.path.join(".incomplete"), self.path.join(&name));
+        let path = self.path.join(&name);
         let write = || {
             // Someone else has put it there since the run began.
             if path.try_exists()? {
                 return Err(io::ErrorKind::AlreadyExists.into());
             }
-            let mut file = BufWriter::new(File::create(&temporary)?);
+            let mut text = Vec::new();
             #[expect(clippy::disallowed_methods, reason = "a visit is dated as it ends")]
             let end = UnixTime::from(std::time::SystemTime::now());
             let start = UnixTime(end.0.saturating_sub(trace.duration().0 / 1_000_000));
-            write_dated(&mut file, trace, start)?;
-            file.into_inner()?.sync_all()?;
-            fs::rename(&temporary, &path)
+            write_dated(&mut text, trace, start)?;
+            replace_file(&path, &text, Access::Public)
         };
         write().map_err(|cause| CollectError::File(path.clone(), cause))?;
         Ok(name)

@@ -2,11 +2,12 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use mockingbird_plumbing::lock;
+use mockingbird_plumbing::socks::{self, Reply, Request};
 use mockingbird_schema::{Cell, Direction};
-use mockingbird_transport::socks::{self, Reply, Request};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
@@ -89,7 +90,7 @@ impl Tap {
 
 impl Shared {
     async fn carry(self: Arc<Self>, mut tor: TcpStream) -> io::Result<()> {
-        let Request { bridge: relay, arguments } = socks::read_request(&mut tor).await?;
+        let Request { target: relay, arguments } = socks::read_request(&mut tor).await?;
         if arguments != [USER, &self.password].concat().as_bytes() {
             return socks::reply(&mut tor, Reply::Failed).await;
         }
@@ -138,7 +139,7 @@ impl Shared {
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.log)
     }
 }
 

@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (site, now) =
         (&bundle.references().listings[0].site, bundle.manifest().validity.valid_after);
     let plan = |profile, targets| {
-        let options = PlanOptions { profile, targets, ..PlanOptions::default() };
+        let options = PlanOptions::default().with_profile(profile).with_targets(targets);
         bundle.plan(Subject::Site(site), options, now, &mut StdRng::seed_from_u64(0))
     };
     let _ = plan(Profile::Paper, Targets::OpenWorld);

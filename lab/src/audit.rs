@@ -145,11 +145,8 @@ impl Auditor<'_> {
         (name, description, defense): (&'static str, &'static str, Defense),
     ) -> Result<DefenseResult, AuditError> {
         let Self { bundle, split, options, step } = *self;
-        let defender = Defender::new(
-            bundle,
-            defense,
-            PlanOptions { level: options.level, ..PlanOptions::default() },
-        );
+        let defender =
+            Defender::new(bundle, defense, PlanOptions::default().with_level(options.level));
         let repeats = if defense == Defense::None { 1 } else { options.repeats.max(1) };
         let sites = split.sites.len();
         let experiment =

@@ -88,7 +88,7 @@ impl<'a> Defender<'a> {
     /// The defense sets the profile, and `options` the rest of the walk.
     pub fn new(bundle: &'a Bundle, defense: Defense, options: PlanOptions) -> Self {
         let profile = if defense.is_paced() { Profile::Flock } else { Profile::Paper };
-        Self { bundle, defense, options: PlanOptions { profile, ..options } }
+        Self { bundle, defense, options: options.with_profile(profile) }
     }
 
     /// Checks that `visits` can be replayed: a pace means nothing to cells without times.

@@ -2,7 +2,7 @@
 
 use crate::queue::Queue;
 use crate::slots::Slots;
-use crate::{Frame, Micros, Order, Pace, QueueFull, Report, Run};
+use crate::{Frame, Micros, Moment, Order, Pace, QueueFull, Report, Run};
 
 const SHORTEST_GAP: u32 = 1_000_000 / Pace::FASTEST;
 const LONGEST_GAP: u32 = Pace::TICKS.end().0 as u32;
@@ -18,13 +18,13 @@ pub struct BridgeMolder<T> {
     queue: Queue<T>,
     slots: Slots,
     /// When the latest `Begin` order came.
-    begun: Micros,
+    begun: Moment,
     /// No new slot may come before this, which caps the rate.
-    free_from: Micros,
+    free_from: Moment,
     /// While the link is stopped, the origin and the spacing of its grid.
-    grid: Option<(Micros, Micros)>,
+    grid: Option<(Moment, Micros)>,
     /// When to ask for a restart.
-    wake_at: Micros,
+    wake_at: Moment,
 }
 
 /// The client asked for more than any bundle allows. Close the link.
@@ -44,10 +44,10 @@ impl<T> Default for BridgeMolder<T> {
         Self {
             queue: Queue::new(),
             slots: Slots::new(),
-            begun: Micros::ZERO,
-            free_from: Micros::ZERO,
+            begun: Moment::ZERO,
+            free_from: Moment::ZERO,
             grid: None,
-            wake_at: Micros::NEVER,
+            wake_at: Moment::NEVER,
         }
     }
 }
@@ -60,7 +60,7 @@ impl<T> BridgeMolder<T> {
 
     /// Queues a real cell for the client.
     #[inline]
-    pub fn push(&mut self, now: Micros, cell: T) -> Result<(), QueueFull<T>> {
+    pub fn push(&mut self, now: Moment, cell: T) -> Result<(), QueueFull<T>> {
         self.queue.push(cell)?;
         self.want_wake(now);
         Ok(())
@@ -75,7 +75,7 @@ impl<T> BridgeMolder<T> {
     #[inline]
     pub fn receive(
         &mut self,
-        now: Micros,
+        now: Moment,
         frame: Frame<Order, T>,
     ) -> Result<Option<T>, OrderError> {
         if frame.header != Order::None {
@@ -84,20 +84,20 @@ impl<T> BridgeMolder<T> {
         Ok(frame.cell)
     }
 
-    /// When [`poll`](Self::poll) next has work, or [`Micros::NEVER`] until a cell or frame comes.
+    /// When [`poll`](Self::poll) next has work, or [`Moment::NEVER`] until a cell or frame comes.
     #[inline]
-    pub fn next_poll(&self) -> Micros {
+    pub fn next_poll(&self) -> Moment {
         self.slots.next().min(self.wake_at)
     }
 
     /// The next frame that is due.
     #[inline]
-    pub fn poll(&mut self, now: Micros) -> Option<Frame<Report, T>> {
+    pub fn poll(&mut self, now: Moment) -> Option<Frame<Report, T>> {
         let your_turn = if self.slots.next() <= now {
             self.slots.pop();
             false
         } else if self.wake_at <= now {
-            self.wake_at = Micros::NEVER;
+            self.wake_at = Moment::NEVER;
             // The last slots before the stop may have taken the cell that asked for this.
             self.grid.take_if(|_| self.queue.len() > 0)?;
             true
@@ -108,17 +108,17 @@ impl<T> BridgeMolder<T> {
         Some(Frame { header: Report { waiting: self.queue.len() as u16, your_turn }, cell })
     }
 
-    fn obey(&mut self, now: Micros, order: Order) -> Result<(), OrderError> {
+    fn obey(&mut self, now: Moment, order: Order) -> Result<(), OrderError> {
         match order {
             Order::None => {}
             Order::Begin(run) => {
-                (self.begun, self.grid, self.wake_at) = (now, None, Micros::NEVER);
+                (self.begun, self.grid, self.wake_at) = (now, None, Moment::NEVER);
                 self.add_slots(now, run)?;
             }
             Order::Continue(run) => self.add_slots(now, run)?,
             Order::Stop { grid: Micros::ZERO } => return Err(OrderError::Rate),
             Order::Stop { grid } => {
-                (self.grid, self.wake_at) = (Some((now, grid)), Micros::NEVER);
+                (self.grid, self.wake_at) = (Some((now, grid)), Moment::NEVER);
                 if self.queue.len() > 0 {
                     self.want_wake(now);
                 }
@@ -127,13 +127,13 @@ impl<T> BridgeMolder<T> {
         Ok(())
     }
 
-    fn add_slots(&mut self, now: Micros, run: Run) -> Result<(), OrderError> {
+    fn add_slots(&mut self, now: Moment, run: Run) -> Result<(), OrderError> {
         if !(SHORTEST_GAP..=LONGEST_GAP).contains(&run.gap) {
             return Err(OrderError::Rate);
         }
         // Slots in the past go out at once, so they may not reach back further than a late order
         // explains. Otherwise a client could save up time and spend it as a flood.
-        let earliest = self.free_from.max(now.since(CATCHING_UP));
+        let earliest = self.free_from.max(now - CATCHING_UP);
         let start = (self.begun + Micros(run.offset.into())).max(earliest);
         if start.since(now) > HORIZON || self.slots.runs() >= MOST_RUNS {
             return Err(OrderError::Length);
@@ -141,14 +141,14 @@ impl<T> BridgeMolder<T> {
         if let Some(last) = run.incoming.checked_ilog2() {
             let at_the_fastest = Micros(u64::from(run.incoming.count_ones() * SHORTEST_GAP));
             let end = start + Micros(u64::from(last * run.gap));
-            self.free_from = (start + at_the_fastest).max(end.since(CATCHING_UP));
+            self.free_from = (start + at_the_fastest).max(end - CATCHING_UP);
         }
         self.slots.add(start, run.gap, run.incoming);
         Ok(())
     }
 
     #[inline]
-    fn want_wake(&mut self, now: Micros) {
+    fn want_wake(&mut self, now: Moment) {
         if let Some((origin, grid)) = self.grid {
             self.wake_at = self.wake_at.min(now.max(self.free_from).next_on_grid(origin, grid));
         }

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use crate::queue::Queue;
 use crate::slots::Slots;
 use crate::{
-    Batch, Choice, Decision, Direction, Frame, Micros, Order, Pacer, QueueFull, Report, Run,
-    Schedule, State, Unpaced, VisitId,
+    Batch, Choice, Decision, Direction, Frame, Micros, Moment, Order, Pacer, QueueFull, Report,
+    Run, Schedule, State, Unpaced, VisitId,
 };
 
 /// A caller that polls this late has been suspended, and the slots that it missed are dropped.
@@ -26,13 +26,13 @@ pub struct ClientMolder<T> {
     /// As of the bridge's last report.
     waiting_at_bridge: u32,
     /// When the next leg is planned.
-    due: Micros,
+    due: Moment,
     /// When the link last stopped, which is the origin of its grid.
-    stopped_at: Micros,
+    stopped_at: Moment,
     /// Whether the link must start whatever its queue holds.
     woken: bool,
     /// Frames to send at once, and since when.
-    heralds: (u32, Micros),
+    heralds: (u32, Moment),
     slots: Slots,
     /// Each frame takes the oldest.
     orders: VecDeque<Order>,
@@ -41,7 +41,7 @@ pub struct ClientMolder<T> {
 
 impl<T> ClientMolder<T> {
     /// Starts a link, in a murmur. The first frame is due at `now`.
-    pub fn new(schedule: Schedule, now: Micros) -> Result<Self, Unpaced> {
+    pub fn new(schedule: Schedule, now: Moment) -> Result<Self, Unpaced> {
         Ok(Self {
             pacer: Pacer::new(schedule)?,
             queue: Queue::new(),
@@ -76,7 +76,7 @@ impl<T> ClientMolder<T> {
     }
 
     /// Says that a page starts, so that its surge need not wait for cells. Nobody has to.
-    pub fn begin_visit(&mut self, now: Micros) -> VisitId {
+    pub fn begin_visit(&mut self, now: Moment) -> VisitId {
         self.want_restart(now);
         self.pacer.demand.visits.begin()
     }
@@ -104,7 +104,7 @@ impl<T> ClientMolder<T> {
 
     /// Queues a real cell for the bridge.
     #[inline]
-    pub fn push(&mut self, now: Micros, cell: T) -> Result<(), QueueFull<T>> {
+    pub fn push(&mut self, now: Moment, cell: T) -> Result<(), QueueFull<T>> {
         self.queue.push(cell)?;
         self.want_restart(now);
         Ok(())
@@ -117,7 +117,7 @@ impl<T> ClientMolder<T> {
 
     /// Takes a frame from the bridge, and gives back its real cell, if any.
     #[inline]
-    pub fn receive(&mut self, now: Micros, frame: Frame<Report, T>) -> Option<T> {
+    pub fn receive(&mut self, now: Moment, frame: Frame<Report, T>) -> Option<T> {
         self.pacer.count(Direction::Incoming, 1, frame.cell.is_some().into());
         self.waiting_at_bridge = frame.header.waiting.into();
         if frame.header.your_turn {
@@ -129,9 +129,9 @@ impl<T> ClientMolder<T> {
         frame.cell
     }
 
-    /// When [`poll`](Self::poll) next has work, or [`Micros::NEVER`] until a cell or frame comes.
+    /// When [`poll`](Self::poll) next has work, or [`Moment::NEVER`] until a cell or frame comes.
     #[inline]
-    pub fn next_poll(&self) -> Micros {
+    pub fn next_poll(&self) -> Moment {
         match self.heralds {
             (0, _) => self.slots.next().min(self.due),
             (_, since) => since,
@@ -141,7 +141,7 @@ impl<T> ClientMolder<T> {
     /// The next frame that is due. After a late timer it gives every missed frame, so the count
     /// on the wire stays the schedule's. When none is due, it makes the next surge's walk.
     #[inline]
-    pub fn poll(&mut self, now: Micros) -> Option<Frame<Order, T>> {
+    pub fn poll(&mut self, now: Moment) -> Option<Frame<Order, T>> {
         if now.since(self.slots.next()) > SUSPENDED {
             self.slots = Slots::new();
             self.orders.clear();
@@ -169,18 +169,18 @@ impl<T> ClientMolder<T> {
     }
 
     #[inline]
-    fn want_restart(&mut self, now: Micros) {
-        if self.due == Micros::NEVER {
+    fn want_restart(&mut self, now: Moment) {
+        if self.due == Moment::NEVER {
             self.due = now.next_on_grid(self.stopped_at, self.pacer.grid());
         }
     }
 
     #[cold]
-    fn plan(&mut self, now: Micros) {
+    fn plan(&mut self, now: Moment) {
         let waiting = self.queue.len() + self.waiting_at_bridge;
         let wanted = waiting > 0 || self.pacer.demand.visits.want_surge();
         if !std::mem::take(&mut self.woken) && !wanted && self.state() == State::Stopped {
-            self.due = Micros::NEVER;
+            self.due = Moment::NEVER;
             return;
         }
         let (unsent, ordered_at) = (self.orders.len(), now + self.pacer.round_trip);
@@ -194,7 +194,7 @@ impl<T> ClientMolder<T> {
         (self.heralds, self.due) = ((unsent as u32 + leg.heralds, now), self.pacer.due());
         if self.state() == State::Stopped {
             self.orders.push_back(Order::Stop { grid: self.pacer.grid() });
-            (self.stopped_at, self.due) = (now, Micros::NEVER);
+            (self.stopped_at, self.due) = (now, Moment::NEVER);
         }
         if let Some(choice) = leg.choice {
             self.decision = Some(Decision { at: now, choice });

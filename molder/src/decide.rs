@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use crate::demand::Demand;
-use crate::{Micros, Murmur, Pace};
+use crate::{Micros, Moment, Murmur, Pace};
 
 /// A murmur's beat doubles at each of this many stop points.
 const THINNEST: u8 = 2;
@@ -22,6 +22,7 @@ pub(crate) const LONG_QUEUE: u32 = 256;
 
 /// What a link is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum State {
     /// It sends nothing.
     Stopped,
@@ -48,7 +49,7 @@ impl fmt::Display for State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decision {
     /// When it was made.
-    pub at: Micros,
+    pub at: Moment,
     /// What was chosen.
     pub choice: Choice,
 }

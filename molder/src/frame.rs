@@ -55,8 +55,11 @@ pub struct Report {
 pub struct HeaderError(u8);
 
 impl Order {
+    /// The length of its encoding.
+    pub const BYTES: usize = 17;
+
     /// Its kind (0 to 3), then a run's offset, gap and mask, or a stop's grid, and then zeros.
-    pub fn to_bytes(self) -> [u8; 17] {
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
         let nothing = Run { offset: 0, gap: 0, incoming: 0 };
         let (kind, run) = match self {
             Self::None => (0, nothing),
@@ -64,7 +67,7 @@ impl Order {
             Self::Continue(run) => (2, run),
             Self::Stop { grid } => (3, Run { offset: grid.0 as u32, ..nothing }),
         };
-        let mut bytes = [kind; 17];
+        let mut bytes = [kind; Self::BYTES];
         bytes[1..5].copy_from_slice(&run.offset.to_be_bytes());
         bytes[5..9].copy_from_slice(&run.gap.to_be_bytes());
         bytes[9..].copy_from_slice(&run.incoming.to_be_bytes());
@@ -72,7 +75,7 @@ impl Order {
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
-    pub fn from_bytes(bytes: [u8; 17]) -> Result<Self, HeaderError> {
+    pub fn from_bytes(bytes: [u8; Self::BYTES]) -> Result<Self, HeaderError> {
         let [kind, a, b, c, d, e, f, g, h, mask @ ..] = bytes;
         let (offset, gap) = (u32::from_be_bytes([a, b, c, d]), u32::from_be_bytes([e, f, g, h]));
         let run = Run { offset, gap, incoming: u64::from_be_bytes(mask) };
@@ -87,14 +90,17 @@ impl Order {
 }
 
 impl Report {
+    /// The length of its encoding.
+    pub const BYTES: usize = 3;
+
     /// 1 for a wake-up or else 0, and then the cells that wait.
-    pub fn to_bytes(self) -> [u8; 3] {
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
         let [high, low] = self.waiting.to_be_bytes();
         [self.your_turn.into(), high, low]
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
-    pub fn from_bytes([kind, waiting @ ..]: [u8; 3]) -> Result<Self, HeaderError> {
+    pub fn from_bytes([kind, waiting @ ..]: [u8; Self::BYTES]) -> Result<Self, HeaderError> {
         match kind {
             0 | 1 => Ok(Self { your_turn: kind == 1, waiting: u16::from_be_bytes(waiting) }),
             _ => Err(HeaderError(kind)),

@@ -12,10 +12,10 @@
 //! decisions, the wire is the same for every page.
 //!
 //! ```
-//! use mockingbird_molder::{BridgeMolder, ClientMolder, Micros, Schedule};
+//! use mockingbird_molder::{BridgeMolder, ClientMolder, Moment, Schedule};
 //!
 //! fn first_frame(schedule: Schedule) -> Result<(), Box<dyn std::error::Error>> {
-//!     let now = Micros::ZERO;
+//!     let now = Moment::ZERO;
 //!     let (mut client, mut bridge) = (ClientMolder::new(schedule, now)?, BridgeMolder::default());
 //!     client.push(now, "a cell")?;
 //!     while let Some(frame) = client.poll(now) {
@@ -51,4 +51,4 @@ pub use pace::{Murmur, Pace, Stream, Surge};
 pub use pacer::{Batch, Leg, Pacer};
 pub use queue::{QUEUE_LIMIT, QueueFull};
 pub use schedule::{Schedule, Unpaced};
-pub use time::Micros;
+pub use time::{Micros, Moment};

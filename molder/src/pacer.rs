@@ -3,7 +3,7 @@
 use crate::decide::{Course, LONG_QUEUE, PROBE_RUNGS, Situation};
 use crate::demand::Demand;
 use crate::weave::{WHOLE, Weave, even_slots};
-use crate::{Choice, Direction, Micros, Pace, Schedule, State, Unpaced};
+use crate::{Choice, Direction, Micros, Moment, Pace, Schedule, State, Unpaced};
 
 /// A leg is planned a round trip and this much before it starts.
 const MARGIN: Micros = Micros::from_millis(20);
@@ -26,7 +26,7 @@ pub struct Pacer {
     pub(crate) round_trip: Micros,
     pub(crate) ceiling: [u32; 2],
     /// The end of the last leg.
-    end: Micros,
+    end: Moment,
 }
 
 /// One beat of a murmur or one tick of a surge or a stream. It starts with frames from the client,
@@ -45,7 +45,7 @@ pub struct Leg {
 #[non_exhaustive]
 pub struct Batch {
     /// The time of slot 0.
-    pub start: Micros,
+    pub start: Moment,
     /// Microseconds between slots.
     pub gap: u32,
     /// For each direction, bit `n` is set if slot `n` goes that way.
@@ -67,7 +67,7 @@ impl Pacer {
             weave: Weave::default(),
             round_trip: Micros::ZERO,
             ceiling: [u32::MAX; 2],
-            end: Micros::ZERO,
+            end: Moment::ZERO,
         })
     }
 
@@ -92,8 +92,8 @@ impl Pacer {
     }
 
     /// When the next leg must be planned, unless the link is stopped.
-    pub fn due(&self) -> Micros {
-        self.end.since(self.lead())
+    pub fn due(&self) -> Moment {
+        self.end - self.lead()
     }
 
     /// Hears that `slots` have passed, of which real cells filled `real`.
@@ -103,7 +103,7 @@ impl Pacer {
     }
 
     /// Decides, given the cells that wait at both ends, and hands the next leg's slots to `add`.
-    pub fn plan(&mut self, now: Micros, waiting: u32, mut add: impl FnMut(Batch)) -> Leg {
+    pub fn plan(&mut self, now: Moment, waiting: u32, mut add: impl FnMut(Batch)) -> Leg {
         let is_between_pages = matches!(self.state(), State::Stopped | State::Murmur);
         if let Some(renewed) = self.renewed.take_if(|_| is_between_pages) {
             (self.schedule, self.pace) = renewed;
@@ -121,11 +121,11 @@ impl Pacer {
         // the schedule.
         let lead = self.lead();
         let on_time = now + lead <= self.end + Micros(self.pace.murmur.beat.0 / 2);
-        let start = if on_time && self.end != Micros::ZERO { self.end } else { now + lead };
+        let start = if on_time && self.end != Moment::ZERO { self.end } else { now + lead };
         let (rates, walks) = match self.course.choice {
             Choice::Stop | Choice::Wake => {
                 self.demand.visits.forget();
-                self.end = Micros::ZERO;
+                self.end = Moment::ZERO;
                 return Leg { choice, heralds: 1 };
             }
             Choice::Murmur { thinning } => {

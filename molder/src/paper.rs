@@ -3,7 +3,7 @@
 //! This **leaks the site**, and exists to study the paper.
 
 use crate::queue::Queue;
-use crate::{Frame, Micros, QueueFull};
+use crate::{Frame, Micros, Moment, QueueFull};
 
 /// A burst is held until no cell has come for this long.
 const HOLD: Micros = Micros::from_millis(50);
@@ -19,8 +19,8 @@ pub struct TurnMolder<T> {
 #[derive(Clone, Copy, Debug)]
 enum Turn {
     Other,
-    Holding { size: u32, until: Micros },
-    Sending { left: u32, since: Micros },
+    Holding { size: u32, until: Moment },
+    Sending { left: u32, since: Moment },
 }
 
 impl<T> Default for TurnMolder<T> {
@@ -31,12 +31,12 @@ impl<T> Default for TurnMolder<T> {
 
 impl<T> TurnMolder<T> {
     /// Starts this end's turn, whose burst is padded to `size` cells.
-    pub fn take_turn(&mut self, now: Micros, size: u32) {
+    pub fn take_turn(&mut self, now: Moment, size: u32) {
         self.turn = Turn::Holding { size, until: now + HOLD };
     }
 
     /// Queues a real cell for the other end.
-    pub fn push(&mut self, now: Micros, cell: T) -> Result<(), QueueFull<T>> {
+    pub fn push(&mut self, now: Moment, cell: T) -> Result<(), QueueFull<T>> {
         self.queue.push(cell)?;
         if let Turn::Holding { size, .. } = self.turn {
             self.take_turn(now, size);
@@ -49,16 +49,16 @@ impl<T> TurnMolder<T> {
         self.queue.room()
     }
 
-    /// When [`poll`](Self::poll) next has work, or [`Micros::NEVER`] in the other end's turn.
-    pub fn next_poll(&self) -> Micros {
+    /// When [`poll`](Self::poll) next has work, or [`Moment::NEVER`] in the other end's turn.
+    pub fn next_poll(&self) -> Moment {
         match self.turn {
-            Turn::Other => Micros::NEVER,
+            Turn::Other => Moment::NEVER,
             Turn::Holding { until: due, .. } | Turn::Sending { since: due, .. } => due,
         }
     }
 
     /// The next frame that is due.
-    pub fn poll(&mut self, now: Micros) -> Option<Frame<bool, T>> {
+    pub fn poll(&mut self, now: Moment) -> Option<Frame<bool, T>> {
         let left = match self.turn {
             Turn::Holding { size, until } if until <= now => size.max(self.queue.len()).max(1) - 1,
             Turn::Sending { left, .. } => left - 1,

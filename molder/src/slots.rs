@@ -2,32 +2,32 @@
 
 use std::collections::VecDeque;
 
-use crate::Micros;
+use crate::{Micros, Moment};
 
 /// Slots in order of time, kept as the runs that they came in.
 #[derive(Debug)]
 pub(crate) struct Slots {
     /// The time of the first slot of `current`, kept because every poll asks for it.
-    next: Micros,
+    next: Moment,
     current: Timed,
     later: VecDeque<Timed>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Timed {
-    start: Micros,
+    start: Moment,
     gap: u32,
     mask: u64,
 }
 
 impl Slots {
     pub(crate) fn new() -> Self {
-        Self { next: Micros::NEVER, current: Timed::default(), later: VecDeque::new() }
+        Self { next: Moment::NEVER, current: Timed::default(), later: VecDeque::new() }
     }
 
     /// The time of the next slot, or never.
     #[inline]
-    pub(crate) fn next(&self) -> Micros {
+    pub(crate) fn next(&self) -> Moment {
         self.next
     }
 
@@ -36,7 +36,7 @@ impl Slots {
     }
 
     /// Adds a slot at `start + n × gap` for each bit `n` of `mask`.
-    pub(crate) fn add(&mut self, start: Micros, gap: u32, mask: u64) {
+    pub(crate) fn add(&mut self, start: Moment, gap: u32, mask: u64) {
         if mask != 0 {
             self.later.push_back(Timed { start, gap, mask });
             self.settle();
@@ -56,6 +56,6 @@ impl Slots {
         }
         let Timed { start, gap, mask } = self.current;
         let offset = Micros(u64::from(mask.trailing_zeros()) * u64::from(gap));
-        self.next = if mask == 0 { Micros::NEVER } else { start + offset };
+        self.next = if mask == 0 { Moment::NEVER } else { start + offset };
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use mockingbird_molder::Direction::{Incoming, Outgoing};
 use mockingbird_molder::{
-    BridgeMolder, Bursts, Choice, ClientMolder, Direction, Frame, Micros, Murmur, Order,
+    BridgeMolder, Bursts, Choice, ClientMolder, Direction, Frame, Micros, Moment, Murmur, Order,
     OrderError, Pace, Run, Schedule, State, Stream, Surge,
 };
 
@@ -15,6 +15,10 @@ const MURMUR: Choice = Choice::Murmur { thinning: 0 };
 
 fn seconds(seconds: f64) -> Micros {
     Micros::from_secs_f64(seconds)
+}
+
+fn second(second: f64) -> Moment {
+    Moment::at(seconds(second))
 }
 
 /// A surge has 100 slots a second out and 300 in, with stop points after 4, 6, 10, 14 s and so on.
@@ -53,13 +57,13 @@ fn pace() -> Pace {
 struct Link {
     client: ClientMolder<()>,
     bridge: BridgeMolder<()>,
-    now: Micros,
-    wire: Vec<(Micros, Direction)>,
+    now: Moment,
+    wire: Vec<(Moment, Direction)>,
     decisions: Vec<(f64, Choice)>,
     walks: Arc<AtomicU32>,
     /// Like tor, each end keeps its queue short, and holds the rest back.
     unqueued: [u32; 2],
-    last_delivery: Micros,
+    last_delivery: Moment,
 }
 
 impl Link {
@@ -67,7 +71,7 @@ impl Link {
         let walks = Arc::new(AtomicU32::new(0));
         let made = walks.clone();
         let walk = move || Bursts(vec![1, 2 + made.fetch_add(1, Ordering::Relaxed) % 2, 1, 3]);
-        let now = Micros::ZERO;
+        let now = Moment::ZERO;
         Self {
             client: ClientMolder::new(Schedule::new(Some(pace), walk, 7), now).unwrap(),
             bridge: BridgeMolder::default(),
@@ -95,8 +99,8 @@ impl Link {
 
     /// Sends `rate` cells a second until `end`, in a burst every `period`.
     fn trickle(&mut self, direction: Direction, rate: u32, period: f64, end: f64) -> &mut Self {
-        while self.now < seconds(end) {
-            let next = self.now.as_secs_f64() + period;
+        while self.now < second(end) {
+            let next = self.now.since_origin().as_secs_f64() + period;
             self.send(direction, (f64::from(rate) * period) as u32).until(next);
         }
         self
@@ -114,9 +118,9 @@ impl Link {
                 self.unqueued[1] -= 1;
             }
             let due = self.client.next_poll().min(self.bridge.next_poll());
-            self.now = due.clamp(self.now, seconds(end));
-            if due >= seconds(end) {
-                assert!(self.client.poll(self.now.since(Micros(1))).is_none());
+            self.now = due.clamp(self.now, second(end));
+            if due >= second(end) {
+                assert!(self.client.poll(self.now - Micros(1)).is_none());
                 return self;
             }
             let (direction, cell) = if let Some(frame) = self.bridge.poll(self.now) {
@@ -129,7 +133,8 @@ impl Link {
             self.wire.push((self.now, direction));
             self.last_delivery = cell.map_or(self.last_delivery, |()| self.now);
             let decision = self.client.take_decision();
-            self.decisions.extend(decision.map(|one| (one.at.as_secs_f64(), one.choice)));
+            self.decisions
+                .extend(decision.map(|one| (one.at.since_origin().as_secs_f64(), one.choice)));
             assert!(self.wire.len() < 2_000_000);
         }
     }
@@ -142,7 +147,7 @@ impl Link {
 
     /// Slots a second each way.
     fn rates(&self, from: f64, to: f64) -> [u32; 2] {
-        let within = self.wire.iter().filter(|(at, _)| (seconds(from)..seconds(to)).contains(at));
+        let within = self.wire.iter().filter(|(at, _)| (second(from)..second(to)).contains(at));
         [Outgoing, Incoming].map(|way| {
             (within.clone().filter(|frame| frame.1 == way).count() as f64 / (to - from)).round()
                 as u32
@@ -211,7 +216,7 @@ fn each_surge_follows_a_fresh_walk_that_was_made_ahead() {
         assert_eq!(link.walks.load(Ordering::Relaxed), number);
         link.client.begin_visit(link.now);
         link.until(start + 0.5);
-        let first = link.wire.iter().filter(|frame| frame.0 >= seconds(start + 0.12)).take(16);
+        let first = link.wire.iter().filter(|frame| frame.0 >= second(start + 0.12)).take(16);
         orders.push(
             first.map(|frame| if frame.1 == Outgoing { '+' } else { '-' }).collect::<String>(),
         );
@@ -263,9 +268,9 @@ fn a_heavy_page_leaps_once_though_the_queue_is_short_and_the_next_page_is_no_slo
         [(0.0, Choice::Surge), (3.0, stream(4, 4)), (4.0, stream(0, 0)), (10.0, MURMUR)]
     );
     assert_eq!(link.rates(13.1, 13.6)[1], 1_200);
-    let first = link.last_delivery.since(seconds(10.0));
+    let first = link.last_delivery.since(second(10.0));
     link.send(Outgoing, 5).send(Incoming, 1_350).until(40.0);
-    assert!(link.last_delivery.since(seconds(25.0)) <= first + seconds(0.2));
+    assert!(link.last_delivery.since(second(25.0)) <= first + seconds(0.2));
 }
 
 #[test]
@@ -354,14 +359,14 @@ fn a_leg_is_ordered_a_round_trip_ahead() {
     link.client.begin_visit(link.now);
     link.until(0.45);
     let first_slot =
-        |way| link.wire.iter().find(|frame| frame.0 > Micros::ZERO && frame.1 == way).unwrap().0;
+        |way| link.wire.iter().find(|frame| frame.0 > Moment::ZERO && frame.1 == way).unwrap().0;
     assert_eq!(first_slot(Outgoing).since(first_slot(Incoming)), seconds(0.2975));
 }
 
 #[test]
 fn the_bridge_caps_what_a_client_can_order() {
     let order = |bridge: &mut BridgeMolder<()>, header| {
-        bridge.receive(Micros::ZERO, Frame { header, cell: None })
+        bridge.receive(Moment::ZERO, Frame { header, cell: None })
     };
     let run = Run { offset: 0, gap: 100, incoming: u64::MAX };
     for (header, outcome) in [
@@ -379,7 +384,7 @@ fn the_bridge_caps_what_a_client_can_order() {
         order(&mut bridge, Order::Begin(first)).unwrap();
         let taken =
             (0..100_000).take_while(|_| order(&mut bridge, Order::Begin(run)).is_ok()).count();
-        let sent = std::iter::from_fn(|| bridge.poll(seconds(until))).count();
+        let sent = std::iter::from_fn(|| bridge.poll(second(until))).count();
         assert!(taken <= 18_751 && sent <= 10_000, "{taken} runs, {sent} frames");
     }
     let mut bridge = BridgeMolder::default();
@@ -431,7 +436,7 @@ fn a_newer_schedule_takes_over_between_pages_and_wakes_nothing() {
     link.until(20.0).send(Outgoing, 9).until(23.0);
     assert_eq!((link.rates(22.0, 23.0)[1], link.client.draw()), (600, 8));
     link.until(60.0).client.renew(faster()).unwrap();
-    assert_eq!(link.client.next_poll(), Micros::NEVER);
+    assert_eq!(link.client.next_poll(), Moment::NEVER);
 }
 
 #[test]
@@ -479,7 +484,7 @@ fn each_bound_on_a_pace_is_enforced() {
         let mut pace = pace();
         change(&mut pace);
         assert!(
-            ClientMolder::<()>::new(Schedule::new(Some(pace), Bursts::default, 0), Micros::ZERO)
+            ClientMolder::<()>::new(Schedule::new(Some(pace), Bursts::default, 0), Moment::ZERO)
                 .is_err(),
             "{number}"
         );

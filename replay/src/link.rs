@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use mockingbird_molder::{BridgeMolder, ClientMolder, Decision, Order, Schedule, Unpaced};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
-use mockingbird_schema::{Cell, Micros};
+use mockingbird_schema::{Cell, Micros, Moment};
 
 use crate::{Feed, Model, Page, Tally};
 
@@ -50,16 +50,16 @@ impl Page {
         let (mut orders, mut feed, mut tally) =
             (VecDeque::new(), Feed::new(self, model), self.tally());
         let (mut decisions, mut undelivered, mut now) =
-            (Vec::new(), tally.real_cells, Micros::ZERO);
+            (Vec::new(), tally.real_cells, Moment::ZERO);
         loop {
-            let order_arrives = orders.front().map_or(Micros::NEVER, |&(time, _)| time);
+            let order_arrives = orders.front().map_or(Moment::NEVER, |&(time, _)| time);
             let (client_due, bridge_due) = (client.next_poll(), bridge.next_poll());
             let due = client_due.min(bridge_due).min(order_arrives);
             // Neither push can fail, since there is room.
             match feed.take_before(due, [client.room(), bridge.room()]) {
                 Some((Outgoing, ready)) => _ = client.push(now.max(ready), ()),
                 Some((Incoming, ready)) => _ = bridge.push(now.max(ready), ()),
-                None if due == Micros::NEVER => return Ok(Replayed { tally, decisions }),
+                None if due == Moment::NEVER => return Ok(Replayed { tally, decisions }),
                 None if order_arrives == due => {
                     now = due;
                     // The client's molder gives no order that the bridge's refuses.
@@ -77,12 +77,12 @@ impl Page {
                         }
                         (Outgoing, frame.cell.is_some())
                     };
-                    wire(Cell::new(now, direction), real);
+                    wire(Cell::new(now.since_origin(), direction), real);
                     tally.frames += 1;
                     decisions.extend(client.take_decision());
                     if real {
-                        feed.sent(direction, now);
-                        (tally.defended_time, undelivered) = (now, undelivered - 1);
+                        feed.sent(direction, now.since_origin());
+                        (tally.defended_time, undelivered) = (now.since_origin(), undelivered - 1);
                         visit
                             .filter(|_| undelivered == 0)
                             .into_iter()
@@ -95,7 +95,7 @@ impl Page {
 }
 
 /// When the link starts. Even under recorded replay it is just after the first cell is ready.
-pub(crate) fn start(schedule: &Schedule, model: Model) -> Result<Micros, Unpaced> {
+pub(crate) fn start(schedule: &Schedule, model: Model) -> Result<Moment, Unpaced> {
     let grid = schedule.checked_pace()?.murmur.beat;
-    Ok(Micros(if model == Model::Causal { grid.0 / 2 } else { 1 }))
+    Ok(Moment(if model == Model::Causal { grid.0 / 2 } else { 1 }))
 }

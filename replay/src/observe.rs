@@ -1,7 +1,7 @@
 //! What an observer can take from a visit's decisions.
 
 use mockingbird_molder::{Choice, Decision};
-use mockingbird_schema::Micros;
+use mockingbird_schema::Moment;
 
 /// A visit's decisions in brief. Times are seconds from the start of its first surge.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,13 +38,13 @@ impl Observed {
     /// For a visit that starts on a stopped link.
     pub fn of_visit(decisions: &[Decision]) -> Self {
         let surge = decisions.iter().find(|decision| decision.choice == Choice::Surge);
-        Self::around(decisions, surge.or(decisions.first()).map_or(Micros::ZERO, |first| first.at))
+        Self::around(decisions, surge.or(decisions.first()).map_or(Moment::ZERO, |first| first.at))
     }
 
     /// For a visit whose first surge started at `origin`.
-    pub fn around(decisions: &[Decision], origin: Micros) -> Self {
-        let seconds =
-            |decision: &Decision| (decision.at.as_secs_f64() - origin.as_secs_f64()) as f32;
+    pub fn around(decisions: &[Decision], origin: Moment) -> Self {
+        let clock = |moment: Moment| moment.since_origin().as_secs_f64();
+        let seconds = |decision: &Decision| (clock(decision.at) - clock(origin)) as f32;
         let (before, after) = decisions.split_at(decisions.partition_point(|one| one.at < origin));
         let mut seen =
             Self { run_up: before.last().map_or(0.0, |last| -seconds(last)), ..Self::default() };

@@ -1,7 +1,7 @@
 //! When each recorded cell is ready to be sent.
 
 use mockingbird_schema::Direction::Outgoing;
-use mockingbird_schema::{Direction, Micros, Trace};
+use mockingbird_schema::{Direction, Micros, Moment, Trace};
 
 use crate::Tally;
 
@@ -94,11 +94,11 @@ impl<'a> Feed<'a> {
     #[inline]
     pub(crate) fn take_before(
         &mut self,
-        due: Micros,
+        due: Moment,
         room: [usize; 2],
-    ) -> Option<(Direction, Micros)> {
-        let ready =
-            [0, 1].map(|side| if room[side] > 0 { self.ready[side] } else { Micros::NEVER });
+    ) -> Option<(Direction, Moment)> {
+        let ready = [0, 1]
+            .map(|side| if room[side] > 0 { Moment::at(self.ready[side]) } else { Moment::NEVER });
         let side = usize::from(ready[1] < ready[0]);
         (ready[side] < due).then(|| {
             self.advance(Direction::of_burst(side));

@@ -2,7 +2,7 @@
 
 use mockingbird_molder::paper::TurnMolder;
 use mockingbird_schema::Direction::Outgoing;
-use mockingbird_schema::{Cell, Direction, Micros};
+use mockingbird_schema::{Cell, Direction, Moment};
 
 use crate::{Feed, Model, Page, ROUND_TRIP, Tally};
 
@@ -17,7 +17,7 @@ impl Page {
     ) -> Tally {
         let mut ends: [TurnMolder<()>; 2] = Default::default();
         let (mut feed, mut tally) = (Feed::new(self, model), self.tally());
-        let (mut undelivered, mut now) = (tally.real_cells, Micros::ZERO);
+        let (mut undelivered, mut now) = (tally.real_cells, Moment::ZERO);
         loop {
             for position in 0..walk.len().max(1).next_multiple_of(2) {
                 let (direction, side) = (Direction::of_burst(position), position % 2);
@@ -38,11 +38,11 @@ impl Page {
                         has_turn = true;
                         continue;
                     };
-                    wire(Cell::new(now, direction), frame.cell.is_some());
+                    wire(Cell::new(now.since_origin(), direction), frame.cell.is_some());
                     tally.frames += 1;
                     if frame.cell.is_some() {
-                        feed.sent(direction, now);
-                        (tally.defended_time, undelivered) = (now, undelivered - 1);
+                        feed.sent(direction, now.since_origin());
+                        (tally.defended_time, undelivered) = (now.since_origin(), undelivered - 1);
                     }
                     if frame.header {
                         break;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mockingbird_molder::{Choice, Decision};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
-use mockingbird_schema::{Cell, Micros, Trace};
+use mockingbird_schema::{Cell, Micros, Moment, Trace};
 use rand::{Rng, RngExt};
 
 use crate::Observed;
@@ -85,13 +85,15 @@ impl Session {
         });
         let spans: Vec<_> = spans.collect();
         let sighting = |(index, &(first, last)): (usize, &(Micros, Micros))| {
+            let (first, last) = (Moment::at(first), Moment::at(last));
             let since =
                 decisions.partition_point(|decision| decision.at <= first).saturating_sub(1);
             let mut own = decisions[since..].iter().take_while(|decision| decision.at <= last);
             let origin =
                 own.find(|one| one.choice == Choice::Surge).map_or(first, |surge| surge.at);
-            let end = spans.get(index + 1).map_or(Micros::NEVER, |next| next.0.max(last));
-            let frame = |time| wire.partition_point(|(cell, _)| cell.time() < time);
+            let end =
+                spans.get(index + 1).map_or(Moment::NEVER, |next| last.max(Moment::at(next.0)));
+            let frame = |time| wire.partition_point(|(cell, _)| Moment::at(cell.time()) < time);
             let known = &decisions[..decisions.partition_point(|decision| decision.at < end)];
             Sighting {
                 frames: frame(origin)..frame(end),

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use mockingbird_molder::{Batch, Choice, Decision, Pacer, Schedule, State, Unpaced};
-use mockingbird_schema::{Direction, Micros};
+use mockingbird_schema::{Direction, Micros, Moment};
 
 use crate::link::start;
 use crate::{Model, Page, ROUND_TRIP, Replayed};
@@ -21,7 +21,7 @@ impl Page {
             pacer: Pacer::new(schedule)?,
             batches: VecDeque::new(),
             delays: self.cells.each_ref().map(|cells| Vec::with_capacity(cells.len())),
-            reported_at: Micros::ZERO,
+            reported_at: Moment::ZERO,
             replayed: Replayed { tally: self.tally(), decisions: Vec::new() },
         };
         link.pacer.set_round_trip(ROUND_TRIP);
@@ -50,13 +50,13 @@ struct Shortcut<'a> {
     /// For each side, the delay of each cell that has left.
     delays: [Vec<Micros>; 2],
     /// When the bridge last sent a frame, and so reported its queue.
-    reported_at: Micros,
+    reported_at: Moment,
     replayed: Replayed,
 }
 
 impl Shortcut<'_> {
     /// Fills the slots up to and including `end`.
-    fn fill_until(&mut self, end: Micros) {
+    fn fill_until(&mut self, end: Moment) {
         while let Some(batch) = self.batches.front_mut().filter(|batch| batch.start <= end) {
             let Batch { start, gap, masks, .. } = *batch;
             let due = !first_after(end, start, gap);
@@ -70,8 +70,8 @@ impl Shortcut<'_> {
         }
     }
 
-    fn fill(&mut self, start: Micros, gap: u32, slots: [u64; 2]) {
-        let time = |slot: u32| Micros(start.0 + u64::from(slot * gap));
+    fn fill(&mut self, start: Moment, gap: u32, slots: [u64; 2]) {
+        let time = |slot: u32| Moment(start.0 + u64::from(slot * gap));
         let (sent, mut free) = (self.delays.each_ref().map(Vec::len), slots);
         // A cell waits only for cells that go the other way, so the sides can take turns.
         let (mut side, mut stuck) = (0, 0);
@@ -98,29 +98,29 @@ impl Shortcut<'_> {
     }
 
     /// Sends one frame outside the batches.
-    fn send(&mut self, side: usize, now: Micros) {
+    fn send(&mut self, side: usize, now: Moment) {
         let cell = self.cell(side, self.delays[side].len()).filter(|&(_, ready)| ready < now);
         cell.into_iter().for_each(|(recorded, _)| self.leave(side, recorded, now));
         self.count(side, 1, cell.is_some().into());
     }
 
     /// When a link that stopped at `stop` starts again, if any cell is left.
-    fn restart_after(&mut self, stop: Micros) -> Option<Micros> {
+    fn restart_after(&mut self, stop: Moment) -> Option<Moment> {
         let grid = self.pacer.grid();
-        let on_grid = |link: &Self, side: usize, origin: Micros| {
+        let on_grid = |link: &Self, side: usize, origin: Moment| {
             let (_, ready) = link.cell(side, link.delays[side].len())?;
             Some(ready.max(origin).next_on_grid(origin, grid))
         };
-        let own = on_grid(self, 0, stop).unwrap_or(Micros::NEVER);
+        let own = on_grid(self, 0, stop).unwrap_or(Moment::NEVER);
         let wake = on_grid(self, 1, stop + ROUND_TRIP).filter(|&wake| wake <= own);
-        let Some(at) = wake else { return (own != Micros::NEVER).then_some(own) };
+        let Some(at) = wake else { return (own != Moment::NEVER).then_some(own) };
         self.send(1, at);
         self.replayed.decisions.push(Decision { at, choice: Choice::Wake });
         self.reported_at = at;
         Some(own.min(at.next_on_grid(stop, grid)))
     }
 
-    fn waiting(&self, side: usize, at: Micros) -> u32 {
+    fn waiting(&self, side: usize, at: Moment) -> u32 {
         let unsent = (self.delays[side].len()..).take(Pacer::LONG_QUEUE as usize);
         unsent.map_while(|index| self.cell(side, index).filter(|&(_, ready)| ready < at)).count()
             as u32
@@ -128,8 +128,9 @@ impl Shortcut<'_> {
 
     /// A cell's recorded time and when it is ready, unless it waits for one that has not left.
     #[inline]
-    fn cell(&self, side: usize, index: usize) -> Option<(Micros, Micros)> {
+    fn cell(&self, side: usize, index: usize) -> Option<(Moment, Moment)> {
         let &(recorded, awaited) = self.page.cells[side].get(index)?;
+        let recorded = Moment::at(recorded);
         let Some(awaited) = (awaited as usize).checked_sub(1) else {
             return Some((recorded, recorded));
         };
@@ -137,9 +138,10 @@ impl Shortcut<'_> {
     }
 
     #[inline]
-    fn leave(&mut self, side: usize, recorded: Micros, now: Micros) {
+    fn leave(&mut self, side: usize, recorded: Moment, now: Moment) {
         self.delays[side].push(now.since(recorded));
-        self.replayed.tally.defended_time = self.replayed.tally.defended_time.max(now);
+        self.replayed.tally.defended_time =
+            self.replayed.tally.defended_time.max(now.since_origin());
     }
 
     fn count(&mut self, side: usize, slots: u32, real: usize) {
@@ -150,7 +152,7 @@ impl Shortcut<'_> {
 
 /// A mask of a batch's slots that come after `time`, which is not before its `start`.
 #[inline]
-fn first_after(time: Micros, start: Micros, gap: u32) -> u64 {
+fn first_after(time: Moment, start: Moment, gap: u32) -> u64 {
     let passed = time.since(start).0 / u64::from(gap) + 1;
     if passed < 64 { u64::MAX << passed } else { 0 }
 }

@@ -26,7 +26,7 @@ pub enum BundleError {
     SignatureCount(usize),
     /// A certificate or signature is wrong.
     #[error("the bundle is damaged or forged: under authority {0}, {1}")]
-    Signature(PublicKey, KeyError),
+    Signature(PublicKey, #[source] KeyError),
     /// An authority or a signing key appears twice.
     #[error("the bundle is signed twice by key {0}")]
     SignedTwice(PublicKey),

@@ -39,9 +39,10 @@ pub use error::BundleError;
 pub use history::History;
 pub use keys::{Certificate, Grant, KeyError, PublicKey, SecretKey, Signer};
 pub use manifest::{
-    Collected, Cost, Epoch, Estimate, KnownAnswer, Level, Manifest, Offer, Validity, WalkRules,
+    Collected, Cost, Epoch, Estimate, KnownAnswer, Level, LevelError, Manifest, Offer, Validity,
+    WalkRules,
 };
-pub use mockingbird_molder::{Bursts, Direction, Micros, Pace};
+pub use mockingbird_molder::{Bursts, Direction, Micros, Moment, Pace};
 pub use references::{DETECTOR_BURSTS, Listing, References};
 pub use site::{Site, SiteError};
 pub use time::UnixTime;

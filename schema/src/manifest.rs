@@ -140,8 +140,11 @@ impl Default for WalkRules {
 }
 
 /// A trade between exposure, extra cells and extra time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Level {
     /// Fewer extra cells, for more waiting and more exposure.
     Light,
@@ -170,12 +173,18 @@ impl fmt::Display for Level {
     }
 }
 
+/// A text names no [`Level`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected light, balanced, strong or fast")]
+#[non_exhaustive]
+pub struct LevelError;
+
 impl FromStr for Level {
-    type Err = &'static str;
+    type Err = LevelError;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         let named = Self::ALL.into_iter().find(|level| level.to_string() == name);
-        named.ok_or("expected light, balanced, strong or fast")
+        named.ok_or(LevelError)
     }
 }
 

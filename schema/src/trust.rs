@@ -52,7 +52,7 @@ pub enum TrustError {
     Repeated(PublicKey),
     /// An authority's key is unusable.
     #[error("authority {0}: {1}")]
-    Key(PublicKey, KeyError),
+    Key(PublicKey, #[source] KeyError),
 }
 
 impl Trust {

@@ -133,7 +133,7 @@ pub fn compose(
     draft.manifest.known_answers = detector::known_answers(&draft)?;
     if reusable.is_none() && chosen.timed {
         let (bytes, trust) = draft.sign_for_trial().map_err(LoadError::from)?;
-        let walks = walks(&Bundle::load(&bytes, &trust, now)?, now)?;
+        let walks = walks(&Bundle::load(&mut Default::default(), &bytes, &trust, now)?, now)?;
         let traces = chosen.sites.iter().map(|site| site.visits.iter().map(|visit| &visit.trace));
         let traces: Vec<_> = traces.map(Iterator::collect).collect();
         draft.manifest.paces = fit::fit(&traces, walks, progress)?;
@@ -146,7 +146,7 @@ pub fn compose(
 fn walks(bundle: &Bundle, now: UnixTime) -> Result<Vec<Bursts>, PlanError> {
     const WALKS: usize = 128;
     let (listings, mut rng) = (&bundle.references().listings, StdRng::seed_from_u64(0));
-    let options = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
+    let options = PlanOptions::default().with_profile(Profile::Paper);
     let walk = |at: usize| {
         let subject = Subject::Site(&listings[at * listings.len() / WALKS].site);
         Ok(bundle.plan(subject, options, now, &mut rng)?.bursts().clone())

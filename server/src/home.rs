@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use mockingbird_client::{Access, lock_file, replace_file};
+use mockingbird_plumbing::{Access, lock_file, replace_file};
 use mockingbird_schema::{Digest, Trust};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mockingbird_client::Access;
+use mockingbird_plumbing::Access;
 use mockingbird_schema::{Certificate, Grant, SecretKey, Signer, Trust, UnixTime};
 use serde::{Deserialize, Serialize};
 

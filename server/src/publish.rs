@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mockingbird_client::{Access, Bundle, LoadError};
+use mockingbird_client::{Bundle, LoadError};
+use mockingbird_plumbing::Access;
 use mockingbird_schema::{
     BundleError, Certificate, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime, Validity,
     cosign,

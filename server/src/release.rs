@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::fs;
 
-use mockingbird_client::{Access, Bundle, PlanOptions, Profile, Subject};
+use mockingbird_client::{Bundle, PlanOptions, Profile, Subject};
+use mockingbird_plumbing::Access;
 use mockingbird_schema::{Digest, Epoch, History, Signed, Trust, UnixTime};
 
 use crate::catalog::{self, ARCHIVE, DELTAS};
@@ -102,7 +103,7 @@ impl Locked<'_> {
 /// Plans as a client would.
 pub(crate) fn rehearse(bundle: Bundle, now: UnixTime) -> Result<Bundle, HomeError> {
     let profile = if bundle.manifest().paces.is_empty() { Profile::Paper } else { Profile::Flock };
-    let options = PlanOptions { profile, ..PlanOptions::default() };
+    let options = PlanOptions::default().with_profile(profile);
     let subject = Subject::Site(&bundle.references().listings[0].site);
     bundle.plan(subject, options, now, &mut rand::rng())?;
     Ok(bundle)

@@ -35,7 +35,7 @@ pub(crate) fn with_epoch(draft: &Draft, epoch: u64) -> Draft {
 
 /// `draft` as a client has it.
 pub(crate) fn loaded(draft: &Draft) -> Bundle {
-    Bundle::load(&ALICE.sign(draft), &ALICE.trust(), *START).unwrap()
+    Bundle::load(&mut Default::default(), &ALICE.sign(draft), &ALICE.trust(), *START).unwrap()
 }
 
 #[derive(Clone, Copy)]

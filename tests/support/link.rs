@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use mockingbird_client::{BridgeMolder, ClientMolder, Decision, Frame, Order, Report, Schedule};
-use mockingbird_schema::{Cell, Direction, Micros};
+use mockingbird_schema::{Cell, Direction, Micros, Moment};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -37,32 +37,32 @@ pub(crate) struct Link {
     bridge: BridgeMolder<usize>,
     network: Network,
     rng: StdRng,
-    pub(crate) now: Micros,
-    up: VecDeque<(Micros, Frame<Order, usize>)>,
-    down: VecDeque<(Micros, Frame<Report, usize>)>,
+    pub(crate) now: Moment,
+    up: VecDeque<(Moment, Frame<Order, usize>)>,
+    down: VecDeque<(Moment, Frame<Report, usize>)>,
     /// For each direction: when each cell is ready, how many were taken, and how many came out.
-    ready: [Vec<Micros>; 2],
+    ready: [Vec<Moment>; 2],
     taken: [usize; 2],
     delivered: [usize; 2],
     /// What an observer beside the client sees.
     pub(crate) wire: Vec<Cell>,
     pub(crate) orders: Vec<Order>,
     pub(crate) decisions: Vec<Decision>,
-    pub(crate) last_delivery: Micros,
+    pub(crate) last_delivery: Moment,
     /// Whether a full queue has held a cell back.
     pub(crate) pushed_back: bool,
 }
 
 impl Link {
     pub(crate) fn new(schedule: Schedule, network: Network) -> Self {
-        let mut client = ClientMolder::new(schedule, Micros::ZERO).unwrap();
+        let mut client = ClientMolder::new(schedule, Moment::ZERO).unwrap();
         client.set_round_trip(network.one_way + network.one_way);
         Self {
             client,
             bridge: BridgeMolder::default(),
             network,
             rng: StdRng::seed_from_u64(0),
-            now: Micros::ZERO,
+            now: Moment::ZERO,
             up: VecDeque::new(),
             down: VecDeque::new(),
             ready: Default::default(),
@@ -71,7 +71,7 @@ impl Link {
             wire: Vec::new(),
             orders: Vec::new(),
             decisions: Vec::new(),
-            last_delivery: Micros::ZERO,
+            last_delivery: Moment::ZERO,
             pushed_back: false,
         }
     }
@@ -87,32 +87,32 @@ impl Link {
     /// Delivers every cell, and runs until both ends are silent.
     pub(crate) fn finish(&mut self) {
         while self.delivered != self.ready.each_ref().map(Vec::len) {
-            assert!(self.step(Micros::NEVER), "both ends wait, with cells undelivered");
+            assert!(self.step(Moment::NEVER), "both ends wait, with cells undelivered");
         }
-        self.run_until(Micros::NEVER);
-        assert_eq!([self.client.next_poll(), self.bridge.next_poll()], [Micros::NEVER; 2]);
+        self.run_until(Moment::NEVER);
+        assert_eq!([self.client.next_poll(), self.bridge.next_poll()], [Moment::NEVER; 2]);
     }
 
-    pub(crate) fn run_until(&mut self, end: Micros) {
+    pub(crate) fn run_until(&mut self, end: Moment) {
         while self.step(end) {}
-        self.now = if end == Micros::NEVER { self.now } else { end };
+        self.now = if end == Moment::NEVER { self.now } else { end };
     }
 
-    fn step(&mut self, end: Micros) -> bool {
+    fn step(&mut self, end: Moment) -> bool {
         let timer = self.client.next_poll().min(self.bridge.next_poll());
         let timer =
-            Micros(timer.0.checked_next_multiple_of(self.network.tick.0).unwrap_or(u64::MAX));
+            Moment(timer.0.checked_next_multiple_of(self.network.tick.0).unwrap_or(u64::MAX));
         let arrivals =
             [self.up.front().map(|frame| frame.0), self.down.front().map(|frame| frame.0)];
         let rooms = [self.client.room(), self.bridge.room()];
         let ready = [0, 1].map(|side| {
             self.ready[side].get(self.taken[side]).copied().filter(|_| rooms[side] > 0)
         });
-        let next = arrivals.into_iter().chain(ready).flatten().fold(timer, Micros::min);
+        let next = arrivals.into_iter().chain(ready).flatten().fold(timer, Moment::min);
         if next >= end {
             return false;
         }
-        assert!(next < Micros::from_secs(200_000), "it never ends");
+        assert!(next < Moment::at(Micros::from_secs(200_000)), "it never ends");
         let now = self.now.max(next);
         self.now = now;
         self.pushed_back |= rooms.contains(&0);
@@ -127,11 +127,11 @@ impl Link {
             let cell = self.bridge.receive(now, frame).unwrap();
             self.deliver(Direction::Outgoing, cell);
         } else if let Some((_, frame)) = self.down.pop_front_if(|frame| frame.0 == next) {
-            self.wire.push(Cell::new(now, Direction::Incoming));
+            self.wire.push(Cell::new(now.since_origin(), Direction::Incoming));
             let cell = self.client.receive(now, frame);
             self.deliver(Direction::Incoming, cell);
         } else if let Some(frame) = self.client.poll(now) {
-            self.wire.push(Cell::new(now, Direction::Outgoing));
+            self.wire.push(Cell::new(now.since_origin(), Direction::Outgoing));
             self.orders.push(frame.header);
             let arrival = self.arrival(self.up.back().map(|frame| frame.0));
             self.up.push_back((arrival, frame));
@@ -143,7 +143,7 @@ impl Link {
         true
     }
 
-    fn arrival(&mut self, ahead: Option<Micros>) -> Micros {
+    fn arrival(&mut self, ahead: Option<Moment>) -> Moment {
         let delay = self.network.one_way + Micros(self.rng.random_range(0..=self.network.jitter.0));
         (self.now + delay).max(ahead.unwrap_or_default())
     }

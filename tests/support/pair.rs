@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use mockingbird_client::{Bursts, Decision, Micros, Pace, Schedule};
+use mockingbird_client::link::{Bridge, Client, Departure, Link, LinkError, RECORD_BYTES, Side};
+use mockingbird_client::{Bursts, Decision, Micros, Moment, Pace, Schedule};
 use mockingbird_schema::Direction::{self, Incoming, Outgoing};
-use mockingbird_transport::{Bridge, Client, Departure, Link, LinkError, RECORD_BYTES, Side};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -47,13 +47,13 @@ impl<S: Side> End<S> {
         Self { link, unwritten, read, reads: true, lateness, arriving }
     }
 
-    pub(crate) fn take(&mut self, now: Micros, count: usize) {
+    pub(crate) fn take(&mut self, now: Moment, count: usize) {
         self.read.extend(&self.link.output()[..count]);
         self.link.consume(now, count);
     }
 
     /// Does what a pump does when it wakes, and gives the frames that were due.
-    fn wake(&mut self, now: Micros) -> Result<Vec<Departure>, LinkError> {
+    fn wake(&mut self, now: Moment) -> Result<Vec<Departure>, LinkError> {
         let due =
             std::iter::from_fn(|| self.link.poll(now).transpose()).collect::<Result<_, _>>()?;
         // A record is read only once it is all there. Its frame starts with its size.
@@ -77,7 +77,7 @@ impl<S: Side> End<S> {
 /// A record as it leaves its sender.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Record {
-    pub(crate) at: Micros,
+    pub(crate) at: Moment,
     pub(crate) is_incoming: bool,
     pub(crate) size: usize,
 }
@@ -86,12 +86,12 @@ pub(crate) struct Pair {
     pub(crate) client: End<Client>,
     pub(crate) bridge: End<Bridge>,
     pub(crate) tcp: Tcp,
-    pub(crate) now: Micros,
+    pub(crate) now: Moment,
     /// How long the client's clock has stood still.
     client_lag: Micros,
     is_suspended: bool,
     records: Vec<Record>,
-    pub(crate) closed_at: Option<Micros>,
+    pub(crate) closed_at: Option<Moment>,
     pub(crate) decisions: Vec<Decision>,
 }
 
@@ -101,7 +101,7 @@ impl Pair {
     }
 
     pub(crate) fn with(pace: Pace, conditions: Conditions, seed: u64) -> Self {
-        let (now, round_trip) = (Micros::ZERO, conditions.one_way + conditions.one_way);
+        let (now, round_trip) = (Moment::ZERO, conditions.one_way + conditions.one_way);
         Self {
             client: End::new(Link::client(schedule(pace, seed), round_trip, CAP, now).unwrap()),
             bridge: End::new(Link::bridge(CAP, conditions.segment, seed + 1, now)),
@@ -139,12 +139,12 @@ impl Pair {
 
     /// Runs until neither end has anything to do.
     pub(crate) fn settle(&mut self) {
-        while self.step(Micros::NEVER).unwrap() {
-            assert!(self.now < Micros::from_secs(10_000), "it never stops");
+        while self.step(Moment::NEVER).unwrap() {
+            assert!(self.now < Moment::at(Micros::from_secs(10_000)), "it never stops");
         }
     }
 
-    pub(crate) fn try_run_until(&mut self, end: Micros) -> Result<(), LinkError> {
+    pub(crate) fn try_run_until(&mut self, end: Moment) -> Result<(), LinkError> {
         while self.step(end)? {}
         self.now = end;
         self.wake_both()
@@ -171,10 +171,10 @@ impl Pair {
 
     /// Checks that the wires are one up to the first differing decision, and gives that time.
     #[track_caller]
-    pub(crate) fn assert_looks_like(&self, other: &Self) -> Micros {
+    pub(crate) fn assert_looks_like(&self, other: &Self) -> Moment {
         let alike = self.decisions.iter().zip(&other.decisions).take_while(|(a, b)| a == b).count();
         let parting = [self, other].map(|pair| pair.decisions.get(alike));
-        let parting = parting.iter().flatten().map(|first| first.at).min().unwrap_or(Micros::NEVER);
+        let parting = parting.iter().flatten().map(|first| first.at).min().unwrap_or(Moment::NEVER);
         let [one, other] = [self, other].map(|pair| {
             pair.wire().into_iter().take_while(|record| record.at < parting).collect::<Vec<_>>()
         });
@@ -183,7 +183,7 @@ impl Pair {
         parting
     }
 
-    fn step(&mut self, end: Micros) -> Result<bool, LinkError> {
+    fn step(&mut self, end: Moment) -> Result<bool, LinkError> {
         self.wake_both()?;
         let client = self.client.link.next_poll() + self.client.lateness + self.client_lag;
         let bridge = self.bridge.link.next_poll() + self.bridge.lateness;
@@ -205,7 +205,7 @@ impl Pair {
         let incoming = self.bridge.wake(self.now)?;
         self.transmit(Incoming, incoming, Micros::ZERO);
         if !self.is_suspended {
-            let outgoing = self.client.wake(self.now.since(self.client_lag))?;
+            let outgoing = self.client.wake(self.now - self.client_lag)?;
             self.transmit(Outgoing, outgoing, self.client_lag);
         }
         self.closed_at = self.closed_at.or(self.client.link.is_closed().then_some(self.now));
@@ -214,7 +214,7 @@ impl Pair {
     }
 
     fn transmit(&mut self, direction: Direction, departures: Vec<Departure>, lag: Micros) {
-        for Departure { at, mut frame } in departures {
+        for Departure { at, mut frame, .. } in departures {
             frame.extend([0; RECORD_BYTES]);
             let at = self.now.max(at + lag);
             self.records.push(Record { at, is_incoming: direction == Incoming, size: frame.len() });

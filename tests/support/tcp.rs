@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use mockingbird_client::Micros;
+use mockingbird_client::{Micros, Moment};
 use mockingbird_schema::Direction;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -24,7 +24,7 @@ pub(crate) struct Conditions {
     pub(crate) loss: f64,
     /// The most payload in a packet.
     pub(crate) segment: usize,
-    pub(crate) outage: Range<Micros>,
+    pub(crate) outage: Range<Moment>,
 }
 
 impl Conditions {
@@ -33,7 +33,7 @@ impl Conditions {
         one_way: Micros::from_millis(25),
         loss: 0.0,
         segment: 1448,
-        outage: Micros::ZERO..Micros::ZERO,
+        outage: Moment::ZERO..Moment::ZERO,
     };
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Tcp {
     /// All packets so far, with their headers.
     pub(crate) bytes: usize,
     flows: [Flow; 2],
-    events: BTreeMap<(Micros, u64), (usize, Event)>,
+    events: BTreeMap<(Moment, u64), (usize, Event)>,
     scheduled: u64,
     rng: StdRng,
 }
@@ -58,7 +58,7 @@ struct Flow {
     threshold: f64,
     /// Losses before this packet have been answered already.
     recovery: u64,
-    bottleneck_free_at: Micros,
+    bottleneck_free_at: Moment,
     arrived: BTreeMap<u64, Vec<u8>>,
     delivered: u64,
     owes_acknowledgement: bool,
@@ -85,12 +85,12 @@ impl Tcp {
         Self { conditions, bytes: 0, flows, events: BTreeMap::new(), scheduled: 0, rng }
     }
 
-    pub(crate) fn write(&mut self, at: Micros, direction: Direction, bytes: Vec<u8>) {
+    pub(crate) fn write(&mut self, at: Moment, direction: Direction, bytes: Vec<u8>) {
         self.schedule(at, direction as usize, Event::Write(bytes));
     }
 
-    pub(crate) fn next_event(&self) -> Micros {
-        self.events.first_key_value().map_or(Micros::NEVER, |(key, _)| key.0)
+    pub(crate) fn next_event(&self) -> Moment {
+        self.events.first_key_value().map_or(Moment::NEVER, |(key, _)| key.0)
     }
 
     /// Acts on the next event, and gives what it lets each direction's receiver read.
@@ -137,7 +137,7 @@ impl Tcp {
         read
     }
 
-    fn transmit(&mut self, now: Micros, side: usize, packet: Packet) {
+    fn transmit(&mut self, now: Moment, side: usize, packet: Packet) {
         self.flows[side].in_flight += 1;
         self.flows[1 - side].owes_acknowledgement = false;
         let arrival = self.cross(now, side, HEADER_BYTES + packet.bytes.len());
@@ -155,14 +155,14 @@ impl Tcp {
     }
 
     /// When a packet of `size` bytes reaches the other end.
-    fn cross(&mut self, now: Micros, side: usize, size: usize) -> Micros {
+    fn cross(&mut self, now: Moment, side: usize, size: usize) -> Moment {
         let free_at = &mut self.flows[side].bottleneck_free_at;
         *free_at = now.max(*free_at) + Micros(size as u64 * 8_000 / self.conditions.kilobits[side]);
         self.bytes += size;
         *free_at + self.conditions.one_way
     }
 
-    fn schedule(&mut self, at: Micros, side: usize, event: Event) {
+    fn schedule(&mut self, at: Moment, side: usize, event: Event) {
         self.scheduled += 1;
         self.events.insert((at, self.scheduled), (side, event));
     }

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
 
-use mockingbird_molder::Pace;
+use mockingbird_client::link::SLOT_COST;
+use mockingbird_client::{Pace, Refusal};
 
-use crate::frame::SLOT_COST;
-use crate::greeting::Refusal;
 use crate::{BridgeStatus, Traffic};
 
 /// The most links that a bridge carries.
@@ -17,6 +16,7 @@ const LEAST_RATE: u64 = 21 * SLOT_COST as u64;
 
 /// What an operator allows. All of it counts dummies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Limits {
     /// Links from one IPv4 address, or one IPv6 network of 64 bits.
     pub links_per_address: usize,
@@ -48,6 +48,19 @@ pub(crate) struct Caps {
 impl Limits {
     /// The lowest that a rate may be, which is 100 kbit/s.
     pub const LEAST_RATE: u64 = LEAST_RATE;
+    /// 16 links from an address, 20 Mbit/s for a link, 100 Mbit/s for all, and 500 GB a month.
+    pub const DEFAULT: Self = Self {
+        links_per_address: 16,
+        link_rate: 20_000_000 / 8,
+        total_rate: 100_000_000 / 8,
+        monthly_quota: 500_000_000_000,
+    };
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
 }
 
 impl Caps {

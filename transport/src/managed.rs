@@ -8,8 +8,9 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-/// The transport's name in a torrc.
-pub(crate) const NAME: &str = "mockingbird";
+use mockingbird_client::BridgeLine;
+
+pub(crate) const NAME: &str = BridgeLine::TRANSPORT;
 
 /// The variables that tor sets (section 3.2).
 #[derive(Clone, Debug)]
@@ -50,7 +51,7 @@ pub enum Role {
 
 /// How the client reaches a bridge.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Route {
+pub(crate) struct Outbound {
     pub(crate) proxy: Option<Proxy>,
     /// The addresses to connect from, at most one of each family.
     pub(crate) sources: Vec<IpAddr>,
@@ -107,13 +108,13 @@ impl Environment {
         self.required("STATE_LOCATION")
     }
 
-    pub(crate) fn route(&self) -> Result<Route, SetupError> {
+    pub(crate) fn outbound(&self) -> Result<Outbound, SetupError> {
         let sources = ["OUTBOUND_BIND_ADDRESS_V4", "OUTBOUND_BIND_ADDRESS_V6"].into_iter();
         let sources = sources.filter_map(|name| {
             Some(self.get(name)?.trim_matches(['[', ']']).parse().map_err(|_| malformed(name)))
         });
         let proxy = self.get("PROXY").map(|uri| parse_proxy(uri).ok_or(SetupError::Proxy));
-        Ok(Route { proxy: proxy.transpose()?, sources: sources.collect::<Result<_, _>>()? })
+        Ok(Outbound { proxy: proxy.transpose()?, sources: sources.collect::<Result<_, _>>()? })
     }
 
     /// Any free port, if tor names none. It then asks for the same one at later starts.
@@ -260,9 +261,10 @@ mod tests {
 
     #[test]
     fn a_proxy_is_used_or_refused() {
-        let proxy = with("PROXY", "socks5://me:p@ss@10.0.0.1:1080").route().unwrap().proxy.unwrap();
+        let proxy =
+            with("PROXY", "socks5://me:p@ss@10.0.0.1:1080").outbound().unwrap().proxy.unwrap();
         assert_eq!(proxy.login, Some(("me".into(), "p@ss".into())));
-        assert_eq!(with("PROXY", "http://10.0.0.1:80").route(), Err(SetupError::Proxy));
+        assert_eq!(with("PROXY", "http://10.0.0.1:80").outbound(), Err(SetupError::Proxy));
     }
 
     #[test]

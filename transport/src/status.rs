@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mockingbird_schema::{Epoch, UnixTime};
+use mockingbird_client::{Bundle, Epoch, UnixTime};
 use serde::{Deserialize, Serialize};
 
 use crate::Traffic;
@@ -85,6 +85,13 @@ pub struct BundleStatus {
     pub epoch: Epoch,
     /// The end of its validity.
     pub expires: UnixTime,
+}
+
+impl BundleStatus {
+    pub(crate) fn of(bundle: &Bundle) -> Self {
+        let manifest = bundle.manifest();
+        Self { epoch: manifest.epoch, expires: manifest.validity.valid_until }
+    }
 }
 
 impl Refusals {

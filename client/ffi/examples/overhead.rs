@@ -16,7 +16,7 @@ use std::time::Instant;
 use mockingbird::mb_status::MB_OK;
 use mockingbird::*;
 use mockingbird_client::{
-    BridgeMolder, ClientMolder, Directory, Micros, PlanOptions, Schedule, Subject,
+    BridgeMolder, ClientMolder, Directory, Moment, PlanOptions, Schedule, Subject,
 };
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -79,14 +79,14 @@ fn compare(work: &str, mut nanoseconds: impl FnMut(u64, bool) -> Outcome<f64>) -
 
 /// Sends one page from the bridge to the client, and counts the frames.
 fn mold_in_rust(schedule: Schedule) -> Outcome<u32> {
-    let (mut now, mut frames) = (Micros::ZERO, 0);
+    let (mut now, mut frames) = (Moment::ZERO, 0);
     let mut client = ClientMolder::<()>::new(schedule, now)?;
     let mut bridge = BridgeMolder::default();
     (0..PAGE_CELLS).try_for_each(|_| bridge.push(now, ()))?;
     loop {
         let (client_due, bridge_due) = (client.next_poll(), bridge.next_poll());
         now = now.max(client_due.min(bridge_due));
-        if now == Micros::NEVER {
+        if now == Moment::NEVER {
             return Ok(frames);
         } else if client_due <= bridge_due {
             let Some(frame) = client.poll(now) else { continue };

@@ -22,8 +22,8 @@ static void check(mb_status status) {
 static void refresh(const mb_directory *directory, const char *mirror) {
     mb_fetcher *fetcher;
     bool is_new;
-    check(mb_fetcher_new(&mirror, 1, &fetcher));
-    // A Tor client adds: check(mb_fetcher_use_socks(fetcher, "127.0.0.1:9050"));
+    // A Tor client gives its SOCKS port, such as "127.0.0.1:9050".
+    check(mb_fetcher_new(&mirror, 1, MB_ROUTE_DIRECT, &fetcher));
     if (mb_directory_refresh(directory, fetcher, &is_new) != MB_OK) {
         // The cached bundle may still do. Planning fails if it does not.
         fprintf(stderr, "not refreshed: %s\n", mb_last_error());

@@ -7,6 +7,8 @@
 //           pointer of yours after a call. A constructor that fails sets *out to NULL.
 // Threads   Functions that take a const handle may run on it from many threads at once. The others
 //           need it to themselves. Any handle may move between threads.
+// Forks     Each side draws its own random numbers. A schedule or a molder that exists at the fork
+//           has made its next walk already, so use it on one side. A link stays with the parent.
 // Time      A molder's times are microseconds from an origin of your choice, and must not go back.
 
 #ifndef MOCKINGBIRD_H
@@ -21,6 +23,9 @@
 // Define MB_NO_NET for a library that was built without the `net` feature.
 #ifndef MB_NO_NET
 #define MB_NET
+
+// As a fetcher's route: without Tor.
+#define MB_ROUTE_DIRECT "direct"
 #endif
 
 // As a next poll: nothing is due until a cell or a frame comes.
@@ -42,8 +47,8 @@
 #define MB_PLAN_DEFAULT 0
 
 // The paper's profile. It LEAKS THE SITE to anyone who holds the bundle, and is only for study:
-// no molder takes its schedule.
-#define MB_PLAN_PAPER 1
+// no molder takes its schedule. No flag has the value 1, so a stray `true` is refused.
+#define MB_PLAN_PAPER 65536
 
 // Draw the walk's targets from sites that the detector does not know (the paper's Case II).
 #define MB_PLAN_OPEN_WORLD 2
@@ -71,7 +76,7 @@ typedef enum mb_status {
   MB_NULL = 1,
   // A string is not UTF-8.
   MB_BAD_UTF8 = 2,
-  // An argument means nothing: a site, an address, a flag or a time.
+  // An argument means nothing: a site, an address, a Bridge line, a flag or a time.
   MB_BAD_ARGUMENT = 3,
   // The trust file's text is unusable.
   MB_BAD_TRUST = 4,
@@ -93,7 +98,16 @@ typedef enum mb_status {
   MB_BAD_FRAME = 12,
   // A bug in the library. Free the handle, and report the message.
   MB_PANIC = 13,
+  // The other end was not reached, is not who it should be, or said no. Try again later.
+  MB_NOT_CONNECTED = 14,
+  // A link did not end in good order, so bytes may be missing. Open another.
+  MB_BROKEN = 15,
 } mb_status;
+
+#if defined(MB_NET)
+// The bridge's end of molded streams, with its key and its secret. Threads may share one.
+typedef struct mb_acceptor mb_acceptor;
+#endif
 
 // The bridge's end of a molded link. It needs no bundle, and is driven as an mb_client_molder is.
 typedef struct mb_bridge_molder mb_bridge_molder;
@@ -114,10 +128,15 @@ typedef struct mb_directory mb_directory;
 typedef struct mb_fetcher mb_fetcher;
 #endif
 
+#if defined(MB_NET)
+// The threads that mold a stream. You read and write the stream through a descriptor.
+typedef struct mb_link mb_link;
+#endif
+
 // The plan for one link. A molder uses it up.
 typedef struct mb_schedule mb_schedule;
 
-// A frame from the client to the bridge. Carry each field across unchanged.
+// A frame from the client to the bridge. Carry it across unchanged.
 typedef struct mb_client_frame {
   // It depends on `order`.
   uint64_t value;
@@ -126,12 +145,12 @@ typedef struct mb_client_frame {
   // Microseconds between slots.
   uint32_t gap;
   // One of the MB_ORDER_ constants.
-  uint8_t order;
+  uint32_t order;
   // 1 if the frame carries the oldest of your waiting cells, and 0 if it carries a dummy.
-  uint8_t real;
+  uint32_t real;
 } mb_client_frame;
 
-// A frame from the bridge to the client. Carry each field across unchanged.
+// A frame from the bridge to the client. Carry it across unchanged.
 typedef struct mb_bridge_frame {
   // How many cells still wait at the bridge.
   uint16_t waiting;
@@ -155,9 +174,52 @@ typedef struct mb_bundle_info {
   uint64_t usable_until;
 } mb_bundle_info;
 
+// An mb_client_frame as it crosses a link, the same on every machine: the order, and then `real`.
+typedef struct mb_client_header {
+  // Its bytes.
+  uint8_t bytes[18];
+} mb_client_header;
+
+// An mb_bridge_frame as it crosses a link, the same on every machine: the report, and then `real`.
+typedef struct mb_bridge_header {
+  // Its bytes.
+  uint8_t bytes[4];
+} mb_bridge_header;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// The library's version, such as "1.2.3". Releases that share the first two numbers share an ABI.
+const char *mb_version(void);
+
+#if defined(MB_NET)
+// Reads the bridge's key and secret from the folder `state`, or makes them. Clients are handed the
+// latest bundle of `directory`, which you keep fresh. It blocks on the disk.
+enum mb_status mb_acceptor_open(const char *state,
+                                const struct mb_directory *directory,
+                                struct mb_acceptor **out);
+#endif
+
+#if defined(MB_NET)
+// What follows `Bridge mockingbird ADDRESS:PORT` in its Bridge line. The text is valid until the
+// acceptor is freed.
+enum mb_status mb_acceptor_words(const struct mb_acceptor *acceptor, const char **words);
+#endif
+
+#if defined(MB_NET)
+// Makes a client's connection into a molded stream of up to 20 Mbit/s each way. `socket` and `*fd`
+// are as for mb_connect_over(). It blocks until the link is up, and for 5 s on a stranger.
+enum mb_status mb_accept(const struct mb_acceptor *acceptor,
+                         int socket,
+                         int *fd,
+                         struct mb_link **out);
+#endif
+
+#if defined(MB_NET)
+// Frees an acceptor. Its links go on.
+void mb_acceptor_free(struct mb_acceptor *acceptor);
+#endif
 
 // Starts a link. Nothing is due until the client's first frame comes.
 enum mb_status mb_bridge_new(struct mb_bridge_molder **out);
@@ -267,12 +329,13 @@ void mb_directory_free(struct mb_directory *directory);
 
 #if defined(MB_NET)
 // Fetches from the servers with these `count` base URLs, such as `https://mirror.example`.
-enum mb_status mb_fetcher_new(const char *const *mirrors, size_t count, struct mb_fetcher **out);
-#endif
-
-#if defined(MB_NET)
-// Connects only through the SOCKS5 proxy at `address`, such as "127.0.0.1:9050".
-enum mb_status mb_fetcher_use_socks(struct mb_fetcher *fetcher, const char *address);
+//
+// `route` is the address of tor's SOCKS port, such as "127.0.0.1:9050", or MB_ROUTE_DIRECT to go
+// without Tor, which shows the mirror this machine's address.
+enum mb_status mb_fetcher_new(const char *const *mirrors,
+                              size_t count,
+                              const char *route,
+                              struct mb_fetcher **out);
 #endif
 
 #if defined(MB_NET)
@@ -288,6 +351,71 @@ enum mb_status mb_directory_refresh(const struct mb_directory *directory,
 #if defined(MB_NET)
 // Frees a fetcher.
 void mb_fetcher_free(struct mb_fetcher *fetcher);
+#endif
+
+// Gives a frame's bytes.
+enum mb_status mb_client_frame_encode(const struct mb_client_frame *frame,
+                                      struct mb_client_header *header);
+
+// Reads a frame's bytes. It fails with MB_BAD_FRAME if no molder writes such.
+enum mb_status mb_client_frame_decode(const struct mb_client_header *header,
+                                      struct mb_client_frame *frame);
+
+// Gives a frame's bytes.
+enum mb_status mb_bridge_frame_encode(const struct mb_bridge_frame *frame,
+                                      struct mb_bridge_header *header);
+
+// Reads a frame's bytes. It fails with MB_BAD_FRAME if no molder writes such.
+enum mb_status mb_bridge_frame_decode(const struct mb_bridge_header *header,
+                                      struct mb_bridge_frame *frame);
+
+#if defined(MB_NET)
+// Opens a molded stream to the bridge of `bridge_line`, and sets `*fd` to a stream socket for it,
+// which is yours to read, write, poll, shut down and close.
+//
+// The bridge hands out the bundle, which is verified and kept under the folder `cache`. `flags` is
+// MB_PLAN_DEFAULT or one MB_LEVEL_. It blocks until the link is up.
+enum mb_status mb_connect(const char *bridge_line,
+                          const char *cache,
+                          uint32_t flags,
+                          int *fd,
+                          struct mb_link **out);
+#endif
+
+#if defined(MB_NET)
+// Does as mb_connect() over `socket`, a TCP or Unix stream socket that you have connected to the
+// bridge. The link uses a duplicate, and makes both non-blocking. Close yours after the call.
+enum mb_status mb_connect_over(int socket,
+                               const char *bridge_line,
+                               const char *cache,
+                               uint32_t flags,
+                               int *fd,
+                               struct mb_link **out);
+#endif
+
+#if defined(MB_NET)
+// Says that a page starts on a client's link, and that any before it is over. Nobody has to.
+enum mb_status mb_link_begin_visit(struct mb_link *link);
+#endif
+
+#if defined(MB_NET)
+// Says that the page is over.
+enum mb_status mb_link_end_visit(struct mb_link *link);
+#endif
+
+#if defined(MB_NET)
+// Waits until both ends have closed the stream and the wire has stopped, and frees the link. So
+// close the descriptor first. After a page it takes some tens of seconds, and a program that exits
+// sooner shows when the page ended.
+//
+// A link that breaks ends the descriptor's input too. MB_BROKEN tells that from an orderly end.
+enum mb_status mb_link_wait(struct mb_link *link);
+#endif
+
+#if defined(MB_NET)
+// Frees a link without waiting. Its threads go on until the stream is closed and the wire has
+// stopped, so the library must stay loaded.
+void mb_link_free(struct mb_link *link);
 #endif
 
 // Plans a visit to `site`, a host name or URL. `flags` is MB_PLAN_DEFAULT, or other MB_PLAN_ flags

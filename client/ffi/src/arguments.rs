@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
-use mockingbird_client::Micros;
+use mockingbird_client::Moment;
 
 use crate::MB_NEVER;
 use crate::mb_status::{self, MB_BAD_ARGUMENT, MB_BAD_UTF8, MB_NULL};
@@ -17,10 +17,10 @@ pub(crate) fn given<T>(pointer: Option<T>, name: &'static str) -> Result<T, Fail
 /// `MB_NEVER` is refused because every slot is due by then: a caller who fed an idle molder's next
 /// poll back in would get dummies without end.
 #[inline(always)]
-pub(crate) fn moment(now: u64) -> Result<Micros, Failure> {
+pub(crate) fn moment(now: u64) -> Result<Moment, Failure> {
     match now {
         MB_NEVER => Err(MB_BAD_ARGUMENT.because("`now` is MB_NEVER, which is no time")),
-        _ => Ok(Micros(now)),
+        _ => Ok(Moment(now)),
     }
 }
 
@@ -35,6 +35,20 @@ pub(crate) unsafe fn text<'a>(
     // SAFETY: the caller vouches for a pointer that is not null.
     let text = unsafe { CStr::from_ptr(pointer) }.to_str();
     text.map_err(|cause| MB_BAD_UTF8.because(format_args!("`{name}` is not UTF-8: {cause}")))
+}
+
+/// As [`text`], for a folder's name.
+pub(crate) unsafe fn folder<'a>(
+    pointer: *const c_char,
+    name: &'static str,
+) -> Result<&'a str, Failure> {
+    // SAFETY: the caller vouches for the pointer.
+    match unsafe { text(pointer, name) }? {
+        "" => {
+            Err(MB_BAD_ARGUMENT.because(format_args!("`{name}` is empty, and must name a folder")))
+        }
+        path => Ok(path),
+    }
 }
 
 /// `pointer` must be null or lead to `length` items that outlive `'a`.

@@ -5,10 +5,10 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use mockingbird_client::{Bundle, Directory, Installed, RefreshPolicy, UnixTime};
+use mockingbird_client::{Bundle, Directory, Installed, RefreshPolicy, UnixTime, fresh_rng};
 
-use crate::arguments::{array, construct, free, given, text};
-use crate::mb_status::{self, MB_BAD_ARGUMENT, MB_BAD_TRUST, MB_SYSTEM};
+use crate::arguments::{array, construct, folder, free, given, text};
+use crate::mb_status::{self, MB_BAD_TRUST, MB_SYSTEM};
 use crate::status::guard;
 
 /// The latest verified bundle, and the cache that keeps it. Threads may share one.
@@ -43,10 +43,7 @@ pub unsafe extern "C" fn mb_directory_open(
 ) -> mb_status {
     construct(out, || {
         // SAFETY: the header asks for NUL-terminated strings.
-        let (trust, cache) = unsafe { (text(trust, "trust")?, text(cache, "cache")?) };
-        if cache.is_empty() {
-            return Err(MB_BAD_ARGUMENT.because("`cache` is empty, and must name a folder"));
-        }
+        let (trust, cache) = unsafe { (text(trust, "trust")?, folder(cache, "cache")?) };
         let trust = trust.parse().map_err(|cause| {
             MB_BAD_TRUST.because(format_args!("`trust` is not a trust file's text: {cause}"))
         })?;
@@ -113,7 +110,7 @@ pub extern "C" fn mb_directory_next_refresh(
         let held = directory.bundle().map(|bundle| bundle.manifest().validity);
         let mut policy = policy.lock().unwrap_or_else(PoisonError::into_inner);
         let now = directory.now();
-        seconds.write(policy.next_try(held, now, &mut rand::rng()).since(now).as_secs());
+        seconds.write(policy.next_try(held, now, &mut fresh_rng()).since(now).as_secs());
         Ok(())
     })
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::panic::resume_unwind;
 use std::thread;
 
-use mockingbird_client::{Fetcher, Installed};
+use mockingbird_client::{Fetcher, Installed, Route};
 
 use crate::arguments::{array, construct, free, given, text};
 use crate::mb_directory;
@@ -16,10 +16,14 @@ use crate::status::guard;
 pub struct mb_fetcher(Fetcher);
 
 /// Fetches from the servers with these `count` base URLs, such as `https://mirror.example`.
+///
+/// `route` is the address of tor's SOCKS port, such as "127.0.0.1:9050", or MB_ROUTE_DIRECT to go
+/// without Tor, which shows the mirror this machine's address.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mb_fetcher_new(
     mirrors: *const *const c_char,
     count: usize,
+    route: *const c_char,
     out: Option<&mut MaybeUninit<Option<Box<mb_fetcher>>>>,
 ) -> mb_status {
     construct(out, || {
@@ -27,26 +31,17 @@ pub unsafe extern "C" fn mb_fetcher_new(
         let mirrors = unsafe { array(mirrors, count, "mirrors") }?.iter();
         // SAFETY: the header asks for NUL-terminated strings.
         let mirrors = mirrors.map(|&mirror| unsafe { text(mirror, "mirrors[i]") });
-        let fetcher = Fetcher::new(mirrors.collect::<Result<Vec<_>, _>>()?);
-        fetcher.map(mb_fetcher).map_err(|cause| MB_BAD_ARGUMENT.because(cause))
-    })
-}
-
-/// Connects only through the SOCKS5 proxy at `address`, such as "127.0.0.1:9050".
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn mb_fetcher_use_socks(
-    fetcher: Option<&mut mb_fetcher>,
-    address: *const c_char,
-) -> mb_status {
-    guard(|| {
-        let mb_fetcher(fetcher) = given(fetcher, "fetcher")?;
         // SAFETY: the header asks for NUL-terminated strings.
-        let address = unsafe { text(address, "address") }?;
-        let proxy = address.parse().map_err(|_| {
-            MB_BAD_ARGUMENT.because(format_args!("{address:?} is not an IP address with a port"))
-        })?;
-        *fetcher = fetcher.clone().through_socks(proxy);
-        Ok(())
+        let route = match unsafe { text(route, "route") }? {
+            "direct" => Route::Direct,
+            address => Route::Socks(address.parse().map_err(|_| {
+                MB_BAD_ARGUMENT.because(format_args!(
+                    "{address:?} is neither MB_ROUTE_DIRECT nor an IP address with a port"
+                ))
+            })?),
+        };
+        let fetcher = Fetcher::new(mirrors.collect::<Result<Vec<_>, _>>()?, route);
+        fetcher.map(mb_fetcher).map_err(|cause| MB_BAD_ARGUMENT.because(cause))
     })
 }
 

@@ -1,23 +1,26 @@
-//! Frames as plain structs, whose every bit pattern is safe to read.
+//! Frames as plain structs, without padding and safe to read whatever their bits, and as bytes.
+
+use std::mem::MaybeUninit;
 
 use mockingbird_client::{Frame, Micros, Order, Report, Run};
 
-use crate::mb_status::MB_BAD_FRAME;
-use crate::status::Failure;
+use crate::arguments::given;
+use crate::mb_status::{self, MB_BAD_FRAME};
+use crate::status::{Failure, guard};
 
 /// As a next poll: nothing is due until a cell or a frame comes.
 pub const MB_NEVER: u64 = 0xFFFF_FFFF_FFFF_FFFF;
 
 /// Nothing new.
-pub const MB_ORDER_NONE: u8 = 0;
+pub const MB_ORDER_NONE: u32 = 0;
 /// The first slots of a leg. `value` has bit n set if slot n is the bridge's.
-pub const MB_ORDER_BEGIN: u8 = 1;
+pub const MB_ORDER_BEGIN: u32 = 1;
 /// More slots of the same leg.
-pub const MB_ORDER_CONTINUE: u8 = 2;
+pub const MB_ORDER_CONTINUE: u32 = 2;
 /// No more slots will come. `value` is the spacing of the moments at which the bridge may wake.
-pub const MB_ORDER_STOP: u8 = 3;
+pub const MB_ORDER_STOP: u32 = 3;
 
-/// A frame from the client to the bridge. Carry each field across unchanged.
+/// A frame from the client to the bridge. Carry it across unchanged.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct mb_client_frame {
@@ -28,12 +31,12 @@ pub struct mb_client_frame {
     /// Microseconds between slots.
     pub gap: u32,
     /// One of the MB_ORDER_ constants.
-    pub order: u8,
+    pub order: u32,
     /// 1 if the frame carries the oldest of your waiting cells, and 0 if it carries a dummy.
-    pub real: u8,
+    pub real: u32,
 }
 
-/// A frame from the bridge to the client. Carry each field across unchanged.
+/// A frame from the bridge to the client. Carry it across unchanged.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct mb_bridge_frame {
@@ -43,6 +46,80 @@ pub struct mb_bridge_frame {
     pub your_turn: u8,
     /// 1 if the frame carries the oldest of your waiting cells, and 0 if it carries a dummy.
     pub real: u8,
+}
+
+/// An mb_client_frame as it crosses a link, the same on every machine: the order, and then `real`.
+#[repr(C)]
+pub struct mb_client_header {
+    /// Its bytes.
+    pub bytes: [u8; 18],
+}
+
+/// An mb_bridge_frame as it crosses a link, the same on every machine: the report, and then `real`.
+#[repr(C)]
+pub struct mb_bridge_header {
+    /// Its bytes.
+    pub bytes: [u8; 4],
+}
+
+/// Gives a frame's bytes.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_client_frame_encode(
+    frame: Option<&mb_client_frame>,
+    header: Option<&mut MaybeUninit<mb_client_header>>,
+) -> mb_status {
+    guard(|| {
+        let Frame { header: order, cell } = given(frame, "frame")?.read()?;
+        let mut bytes = [cell.is_some().into(); _];
+        bytes[..Order::BYTES].copy_from_slice(&order.to_bytes());
+        given(header, "header")?.write(mb_client_header { bytes });
+        Ok(())
+    })
+}
+
+/// Reads a frame's bytes. It fails with MB_BAD_FRAME if no molder writes such.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_client_frame_decode(
+    header: Option<&mb_client_header>,
+    frame: Option<&mut MaybeUninit<mb_client_frame>>,
+) -> mb_status {
+    guard(|| {
+        let [order @ .., real] = given(header, "header")?.bytes;
+        let header = Order::from_bytes(order).map_err(|cause| MB_BAD_FRAME.because(cause))?;
+        let cell = (real != 0).then_some(());
+        given(frame, "frame")?.write(mb_client_frame::new(Frame { header, cell }));
+        Ok(())
+    })
+}
+
+/// Gives a frame's bytes.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_bridge_frame_encode(
+    frame: Option<&mb_bridge_frame>,
+    header: Option<&mut MaybeUninit<mb_bridge_header>>,
+) -> mb_status {
+    guard(|| {
+        let Frame { header: report, cell } = given(frame, "frame")?.read();
+        let mut bytes = [cell.is_some().into(); _];
+        bytes[..Report::BYTES].copy_from_slice(&report.to_bytes());
+        given(header, "header")?.write(mb_bridge_header { bytes });
+        Ok(())
+    })
+}
+
+/// Reads a frame's bytes. It fails with MB_BAD_FRAME if no molder writes such.
+#[unsafe(no_mangle)]
+pub extern "C" fn mb_bridge_frame_decode(
+    header: Option<&mb_bridge_header>,
+    frame: Option<&mut MaybeUninit<mb_bridge_frame>>,
+) -> mb_status {
+    guard(|| {
+        let [report @ .., real] = given(header, "header")?.bytes;
+        let header = Report::from_bytes(report).map_err(|cause| MB_BAD_FRAME.because(cause))?;
+        let cell = (real != 0).then_some(());
+        given(frame, "frame")?.write(mb_bridge_frame::new(Frame { header, cell }));
+        Ok(())
+    })
 }
 
 impl mb_client_frame {

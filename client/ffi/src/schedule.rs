@@ -13,8 +13,8 @@ use crate::status::{Failure, guard};
 /// The flock profile, which is what users should get.
 pub const MB_PLAN_DEFAULT: u32 = 0;
 /// The paper's profile. It LEAKS THE SITE to anyone who holds the bundle, and is only for study:
-/// no molder takes its schedule.
-pub const MB_PLAN_PAPER: u32 = 1;
+/// no molder takes its schedule. No flag has the value 1, so a stray `true` is refused.
+pub const MB_PLAN_PAPER: u32 = 0x10000;
 /// Draw the walk's targets from sites that the detector does not know (the paper's Case II).
 pub const MB_PLAN_OPEN_WORLD: u32 = 2;
 /// The browser talks in turns, as under Walkie-Talkie.
@@ -86,6 +86,10 @@ fn plan(
     site: Option<&Site>,
     flags: u32,
 ) -> Result<mb_schedule, Failure> {
+    Ok(mb_schedule(given(directory, "directory")?.directory.plan_with(site, options(flags)?)?))
+}
+
+pub(crate) fn options(flags: u32) -> Result<PlanOptions, Failure> {
     let has = |flag: u32| flags & flag != 0;
     let levels = [MB_LEVEL_LIGHT, MB_LEVEL_BALANCED, MB_LEVEL_STRONG, MB_LEVEL_FAST];
     let (level_flag, level) =
@@ -96,11 +100,9 @@ fn plan(
             format_args!("`flags` has unknown bits or a second level: {:#x}", flags & !known);
         return Err(MB_BAD_ARGUMENT.because(cause));
     }
-    let options = PlanOptions {
-        profile: if has(MB_PLAN_PAPER) { Profile::Paper } else { Profile::Flock },
-        level,
-        targets: if has(MB_PLAN_OPEN_WORLD) { Targets::OpenWorld } else { Targets::Listed },
-        duplex: if has(MB_PLAN_HALF_DUPLEX) { Duplex::Half } else { Duplex::Full },
-    };
-    Ok(mb_schedule(given(directory, "directory")?.directory.plan_with(site, options)?))
+    Ok(PlanOptions::default()
+        .with_profile(if has(MB_PLAN_PAPER) { Profile::Paper } else { Profile::Flock })
+        .with_level(level)
+        .with_targets(if has(MB_PLAN_OPEN_WORLD) { Targets::OpenWorld } else { Targets::Listed })
+        .with_duplex(if has(MB_PLAN_HALF_DUPLEX) { Duplex::Half } else { Duplex::Full }))
 }

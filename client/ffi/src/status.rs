@@ -18,7 +18,7 @@ pub enum mb_status {
     MB_NULL = 1,
     /// A string is not UTF-8.
     MB_BAD_UTF8 = 2,
-    /// An argument means nothing: a site, an address, a flag or a time.
+    /// An argument means nothing: a site, an address, a Bridge line, a flag or a time.
     MB_BAD_ARGUMENT = 3,
     /// The trust file's text is unusable.
     MB_BAD_TRUST = 4,
@@ -40,6 +40,10 @@ pub enum mb_status {
     MB_BAD_FRAME = 12,
     /// A bug in the library. Free the handle, and report the message.
     MB_PANIC = 13,
+    /// The other end was not reached, is not who it should be, or said no. Try again later.
+    MB_NOT_CONNECTED = 14,
+    /// A link did not end in good order, so bytes may be missing. Open another.
+    MB_BROKEN = 15,
 }
 
 thread_local! {

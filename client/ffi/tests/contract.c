@@ -2,26 +2,17 @@
 // Usage: contract TRUST_TEXT CACHE_FOLDER LISTED_SITE < BUNDLE
 
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include <mockingbird.h>
+#include "require.h"
 
-#define REQUIRE(condition) require(condition, #condition, __LINE__)
-#define OK(call) REQUIRE((call) == MB_OK)
-#define FAILS(call, status, words) REQUIRE((call) == (status) && strstr(mb_last_error(), words))
-#define IS_NULL(call, name) FAILS(call, MB_NULL, "`" name "` is NULL")
+_Static_assert(sizeof(mb_client_frame) == 8 + 4 + 4 + 4 + 4, "no padding");
+_Static_assert(sizeof(mb_bridge_frame) == 2 + 1 + 1, "no padding");
+_Static_assert(sizeof(mb_bundle_info) == 5 * 8, "no padding");
 
 static uint8_t bundle[4 << 20];
 static size_t length;
-
-static void require(bool holds, const char *condition, int line) {
-    if (!holds) {
-        fprintf(stderr, "line %d: %s\nlast error: %s\n", line, condition, mb_last_error());
-        exit(EXIT_FAILURE);
-    }
-}
 
 static void opening(const char *trust, const char *cache) {
     mb_directory *directory = (mb_directory *)bundle;
@@ -75,16 +66,15 @@ static void fetching(const mb_directory *directory) {
     const char *mirrors[] = {"http://mirror.onion", NULL, "\xc0", "mirror.example"};
     mb_fetcher *fetcher;
     bool is_new;
-    IS_NULL(mb_fetcher_new(NULL, 1, &fetcher), "mirrors");
-    IS_NULL(mb_fetcher_new(mirrors, 2, &fetcher), "mirrors[i]");
-    IS_NULL(mb_fetcher_new(mirrors, 1, NULL), "out");
-    FAILS(mb_fetcher_new(mirrors, 0, &fetcher), MB_BAD_ARGUMENT, "none was given");
-    FAILS(mb_fetcher_new(mirrors + 2, 1, &fetcher), MB_BAD_UTF8, "mirrors");
-    FAILS(mb_fetcher_new(mirrors + 3, 1, &fetcher), MB_BAD_ARGUMENT, "base URL");
-    OK(mb_fetcher_new(mirrors, 1, &fetcher));
-    IS_NULL(mb_fetcher_use_socks(NULL, "127.0.0.1:1"), "fetcher");
-    IS_NULL(mb_fetcher_use_socks(fetcher, NULL), "address");
-    FAILS(mb_fetcher_use_socks(fetcher, "9050"), MB_BAD_ARGUMENT, "with a port");
+    IS_NULL(mb_fetcher_new(NULL, 1, MB_ROUTE_DIRECT, &fetcher), "mirrors");
+    IS_NULL(mb_fetcher_new(mirrors, 2, MB_ROUTE_DIRECT, &fetcher), "mirrors[i]");
+    IS_NULL(mb_fetcher_new(mirrors, 1, MB_ROUTE_DIRECT, NULL), "out");
+    FAILS(mb_fetcher_new(mirrors, 0, MB_ROUTE_DIRECT, &fetcher), MB_BAD_ARGUMENT, "none was given");
+    FAILS(mb_fetcher_new(mirrors + 2, 1, MB_ROUTE_DIRECT, &fetcher), MB_BAD_UTF8, "mirrors");
+    FAILS(mb_fetcher_new(mirrors + 3, 1, MB_ROUTE_DIRECT, &fetcher), MB_BAD_ARGUMENT, "base URL");
+    IS_NULL(mb_fetcher_new(mirrors, 1, NULL, &fetcher), "route");
+    FAILS(mb_fetcher_new(mirrors, 1, "9050", &fetcher), MB_BAD_ARGUMENT, "with a port");
+    OK(mb_fetcher_new(mirrors, 1, MB_ROUTE_DIRECT, &fetcher));
     IS_NULL(mb_directory_refresh(NULL, fetcher, &is_new), "directory");
     IS_NULL(mb_directory_refresh(directory, NULL, &is_new), "fetcher");
     IS_NULL(mb_directory_refresh(directory, fetcher, NULL), "is_new");
@@ -105,6 +95,7 @@ static void planning(const mb_directory *directory, const char *listed) {
     REQUIRE(!strstr(mb_last_error(), "secret"));
     FAILS(mb_plan(directory, "a secret", 0, &schedule), MB_BAD_ARGUMENT, "not a host name");
     REQUIRE(!strstr(mb_last_error(), "secret"));
+    FAILS(mb_plan(directory, listed, true, &schedule), MB_BAD_ARGUMENT, "0x1");
     FAILS(mb_plan(directory, listed, 8, &schedule), MB_BAD_ARGUMENT, "0x8");
     FAILS(mb_plan_unnamed(directory, MB_LEVEL_LIGHT | MB_LEVEL_FAST, &schedule), MB_BAD_ARGUMENT, "level");
     FAILS(mb_plan(directory, "other.example", MB_PLAN_PAPER, &schedule), MB_UNPLANNABLE, "listed");
@@ -146,6 +137,55 @@ static void sharing(mb_directory *directory) {
     for (int at = 0; at < 3; at++) {
         REQUIRE(pthread_join(threads[at], NULL) == 0);
     }
+}
+
+static uint64_t hash_of_walks(const mb_directory *directory) {
+    uint64_t hash = 0;
+    for (int walk = 0; walk < 8; walk++) {
+        mb_schedule *schedule;
+        const uint32_t *bursts;
+        size_t count;
+        OK(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &schedule));
+        for (OK(mb_schedule_bursts(schedule, &bursts, &count)); count > 0; count--) {
+            hash = 31 * hash + bursts[count - 1];
+        }
+        mb_schedule_free(schedule);
+    }
+    return hash;
+}
+
+// This thread has planned before, so a random source that it kept would be copied.
+static void forking(const mb_directory *directory) {
+    int ends[2], status;
+    REQUIRE(pipe(ends) == 0);
+    pid_t child = fork();
+    uint64_t own = hash_of_walks(directory), other;
+    if (child == 0) {
+        REQUIRE(write(ends[1], &own, sizeof own) == sizeof own);
+        execlp("true", "true", (char *)NULL);
+        _exit(EXIT_FAILURE);
+    }
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    REQUIRE(read(ends[0], &other, sizeof other) == sizeof other && other != own);
+}
+
+static void encoding(void) {
+    const mb_client_frame up = {.order = MB_ORDER_CONTINUE, .offset = 1, .gap = 2, .value = 3, .real = 1};
+    const mb_bridge_frame down = {.waiting = 0x0102, .your_turn = 1};
+    mb_client_frame up_again;
+    mb_bridge_frame down_again;
+    mb_client_header order;
+    mb_bridge_header report;
+    OK(mb_client_frame_encode(&up, &order));
+    OK(mb_bridge_frame_encode(&down, &report));
+    REQUIRE(!memcmp(order.bytes, "\2\0\0\0\1\0\0\0\2\0\0\0\0\0\0\0\3\1", sizeof order));
+    REQUIRE(!memcmp(report.bytes, "\1\1\2\0", sizeof report));
+    OK(mb_client_frame_decode(&order, &up_again));
+    OK(mb_bridge_frame_decode(&report, &down_again));
+    REQUIRE(!memcmp(&up, &up_again, sizeof up) && !memcmp(&down, &down_again, sizeof down));
+    order.bytes[0] = report.bytes[0] = 9;
+    FAILS(mb_client_frame_decode(&order, &up_again), MB_BAD_FRAME, "unknown kind");
+    FAILS(mb_bridge_frame_decode(&report, &down_again), MB_BAD_FRAME, "unknown kind");
 }
 
 static void client_end(mb_schedule *first, mb_schedule *second) {
@@ -237,18 +277,20 @@ int main(int count, char **arguments) {
     installing(directory);
     fetching(directory);
     planning(directory, arguments[3]);
+    forking(directory);
     sharing(directory);
     OK(mb_plan_unnamed(directory, MB_PLAN_DEFAULT, &first));
     OK(mb_plan_unnamed(directory, MB_LEVEL_FAST, &second));
     mb_directory_free(directory);
     client_end(first, second);
     bridge_end();
+    encoding();
 
     mb_directory_free(NULL);
     mb_fetcher_free(NULL);
     mb_schedule_free(NULL);
     mb_client_free(NULL);
     mb_bridge_free(NULL);
-    puts("the contract holds");
+    printf("the contract holds in version %s\n", mb_version());
     return EXIT_SUCCESS;
 }

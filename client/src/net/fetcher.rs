@@ -1,7 +1,6 @@
 //! One bounded HTTP request to a mirror that nobody trusts.
 
 use std::io;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Empty};
@@ -10,13 +9,10 @@ use hyper::{Request, header};
 use hyper_util::rt::TokioIo;
 use mockingbird_schema::{Digest, LARGEST_BUNDLE, Trust};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
-use tokio_socks::tcp::Socks5Stream;
 use url::{Position, Url};
 
-use super::tls;
-use crate::InstallError;
+use crate::{InstallError, Route, tls};
 
 /// Each this many bytes of the body earn another second, so a large bundle can come over a slow
 /// circuit while a drip cannot hold the client.
@@ -30,7 +26,7 @@ const LARGEST_HEAD: usize = 32 << 10;
 #[derive(Clone, Debug)]
 pub struct Fetcher {
     mirrors: Vec<Url>,
-    socks: Option<SocketAddr>,
+    route: Route,
     patience: Duration,
 }
 
@@ -48,13 +44,13 @@ pub enum FetchError {
     OnionWithoutTor,
     /// The proxy could not be reached, or could not reach the mirror.
     #[error("through the SOCKS proxy: {0}")]
-    Proxy(io::Error),
+    Proxy(#[source] io::Error),
     /// The connection or its TLS failed.
     #[error(transparent)]
     Connection(#[from] io::Error),
     /// The answer is not HTTP, or is cut short.
     #[error("bad HTTP: {0}")]
-    Http(io::Error),
+    Http(#[source] io::Error),
     /// The mirror answered with an error.
     #[error("the mirror answered with HTTP status {0}")]
     Status(u16),
@@ -76,25 +72,20 @@ impl Fetcher {
     /// Fetches from the servers with these base URLs, of which there must be at least one.
     /// `http://` is for onion services and local proxies. With `?pin=SHA256` at its end, an
     /// `https://` server must have the certificate with that digest, and needs no other proof.
-    pub fn new(mirrors: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, FetchError> {
+    pub fn new(
+        mirrors: impl IntoIterator<Item = impl AsRef<str>>,
+        route: Route,
+    ) -> Result<Self, FetchError> {
         let mirrors = mirrors.into_iter().map(|base| parse_base(base.as_ref()));
         let mirrors: Vec<_> = mirrors.collect::<Result<_, _>>()?;
         if mirrors.is_empty() {
             return Err(FetchError::Url("none was given".into()));
         }
-        Ok(Self { mirrors, socks: None, patience: Duration::from_secs(30) })
-    }
-
-    /// Connects only through this SOCKS5 proxy, which also resolves the names. Each request logs
-    /// in under a new password, for which tor gives it a circuit of its own, unless the port has
-    /// `PreferSOCKSNoAuth` or `NoIsolateSOCKSAuth`.
-    #[must_use]
-    pub fn through_socks(self, proxy: SocketAddr) -> Self {
-        Self { socks: Some(proxy), ..self }
+        Ok(Self { mirrors, route, patience: Duration::from_secs(30) })
     }
 
     /// Sets how long a request may take, besides a second for each 16 KiB. The default is 30 s.
-    /// Connecting may take as long again or, through a proxy, four times as long.
+    /// Connecting may take as long again or, by any route but the direct one, four times as long.
     #[must_use]
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience: patience.min(Duration::from_hours(24)), ..self }
@@ -111,35 +102,17 @@ impl Fetcher {
         trust: &Trust,
     ) -> Result<Vec<u8>, FetchError> {
         // By default, tor itself tries for two minutes to find a circuit.
-        let to_connect = if self.socks.is_some() { 4 * self.patience } else { self.patience };
-        let stream = within(Instant::now() + to_connect, self.connect(mirror)).await?;
+        let factor = if matches!(self.route, Route::Direct) { 1 } else { 4 };
+        let port = mirror.port_or_known_default().unwrap_or_default();
+        let connecting = self.route.connect(host(mirror), port);
+        let stream = within(Instant::now() + factor * self.patience, connecting).await?;
         let deadline = Instant::now() + self.patience;
-        // Or the request would wait for the handshake's last acknowledgement.
-        stream.set_nodelay(true)?;
         if mirror.scheme() == "https" {
-            let stream =
-                within(deadline, tls::connect(stream, host(mirror), pin(mirror), trust)).await?;
+            let secured = tls::to_mirror(stream, host(mirror), pin(mirror), trust.tls_pins());
+            let stream = within(deadline, secured).await?;
             request(stream, mirror, path, deadline).await
         } else {
             request(stream, mirror, path, deadline).await
-        }
-    }
-
-    async fn connect(&self, mirror: &Url) -> Result<TcpStream, FetchError> {
-        let target = (host(mirror), mirror.port_or_known_default().unwrap_or_default());
-        match self.socks {
-            // Tor keeps streams with different credentials on different circuits, so a fetch
-            // shares no exit with a visit or with another fetch.
-            Some(proxy) => {
-                let isolation = format!("{:x}", rand::random::<u128>());
-                let stream =
-                    Socks5Stream::connect_with_password(proxy, target, "mockingbird", &isolation);
-                Ok(stream.await.map_err(proxy_failure)?.into_inner())
-            }
-            None if target.0.trim_end_matches('.').ends_with(".onion") => {
-                Err(FetchError::OnionWithoutTor)
-            }
-            None => Ok(TcpStream::connect(target).await?),
         }
     }
 }
@@ -215,14 +188,6 @@ async fn request(
         outcome = exchange => outcome,
         never = drive => never,
     }
-}
-
-fn proxy_failure(cause: tokio_socks::Error) -> FetchError {
-    FetchError::Proxy(match cause {
-        // The library's name for any reply past RFC 1928's, as tor's are for onion services.
-        tokio_socks::Error::UnknownAuthMethod => io::Error::other("it did not reach the mirror"),
-        _ => io::Error::other(cause),
-    })
 }
 
 fn bad_http(cause: hyper::Error) -> FetchError {

@@ -75,7 +75,7 @@ fn discard<T>(result: Result<T, impl Error + 'static>) -> Outcome {
 
 fn planning(bundle: &Bundle) -> Outcome {
     let listings = &bundle.references().listings;
-    let paper = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
+    let paper = PlanOptions::default().with_profile(Profile::Paper);
     let plan = |options| {
         move |run: usize| {
             let subject = Subject::Site(&listings[run % listings.len()].site);

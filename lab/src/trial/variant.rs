@@ -118,7 +118,7 @@ fn retrain(
 
 fn load(draft: &Draft) -> Result<Bundle, TrialError> {
     let (bytes, trust) = draft.sign_for_trial().map_err(LoadError::from)?;
-    Ok(Bundle::load(&bytes, &trust, draft.manifest.validity.valid_after)?)
+    Ok(Bundle::load(&mut Default::default(), &bytes, &trust, draft.manifest.validity.valid_after)?)
 }
 
 fn class_of(references: &References, visit: &Visit) -> Option<usize> {

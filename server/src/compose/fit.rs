@@ -91,9 +91,10 @@ fn search(bench: &Bench<'_>, level: Level, report: impl Fn(usize)) -> Result<Sha
 fn budget(level: Level) -> [f64; 2] {
     match level {
         Level::Light => [1.22, 0.92],
-        Level::Balanced => [1.62, 0.63],
         Level::Strong => [2.42, 0.59],
         Level::Fast => [3.1, 0.255],
+        // `Balanced`, which is the default.
+        _ => [1.62, 0.63],
     }
 }
 

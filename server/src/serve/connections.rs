@@ -18,6 +18,7 @@ use hyper::{Method, Request, header};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use mockingbird_plumbing::accept_each;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::AbortHandle;
@@ -78,21 +79,23 @@ impl Door {
     pub(super) async fn accept(&self, state: &Arc<State>) -> Infallible {
         let mut sweeps = tokio::time::interval(SWEEP);
         sweeps.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut arrivals = 0;
-        loop {
-            tokio::select! {
-                _ = sweeps.tick() => self.sweep(),
-                accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => {
-                        arrivals += 1;
-                        self.admit(arrivals, stream, state);
-                    }
-                    Err(cause) => {
-                        tracing::warn!(%cause, "cannot accept a connection");
-                        tokio::time::sleep(Duration::from_millis(50)).await;
-                    }
-                },
+        let sweep = async {
+            loop {
+                sweeps.tick().await;
+                self.sweep();
             }
+        };
+        let mut arrivals = 0;
+        let admit = |accepted: io::Result<(TcpStream, _)>| match accepted {
+            Ok((stream, _)) => {
+                arrivals += 1;
+                self.admit(arrivals, stream, state);
+            }
+            Err(cause) => tracing::warn!(%cause, "cannot accept a connection"),
+        };
+        tokio::select! {
+            never = sweep => never,
+            never = accept_each(|| self.listener.accept(), admit) => never,
         }
     }
 
