@@ -54,8 +54,8 @@ pub unsafe extern "C" fn mb_connect(
     construct(out, || unsafe { connect(None, bridge_line, cache, flags, fd) })
 }
 
-/// Does as mb_connect() over `socket`, a TCP or Unix stream socket that you have connected to the
-/// bridge. The link uses a duplicate, and makes both non-blocking. Close yours after the call.
+/// Does as mb_connect() over `socket`, a TCP or Unix stream socket that you have just connected to
+/// the bridge. The link uses a duplicate, and makes both non-blocking. Close yours after the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mb_connect_over(
     socket: c_int,

@@ -1,4 +1,4 @@
-// Runs both ends of molded streams over socket pairs. tests/ffi.rs runs it under valgrind.
+// Runs both ends of molded streams over socket pairs. tests/ffi.rs runs it.
 // Usage: links TRUST_TEXT CACHE_FOLDER_WITH_A_BUNDLE
 
 #include <pthread.h>

@@ -140,7 +140,8 @@ impl Connector {
         Ok(self.open(line.dial().await?, &line.credentials, directory).await?.into_stream())
     }
 
-    /// Opens a molded stream over a `connection` to the bridge that the caller has made.
+    /// Opens a molded stream over a `connection` to the bridge that the caller has just made: the
+    /// bridge waits 5 s for its greeting.
     ///
     /// Each frame is written and flushed at its time. The defense holds only if the connection
     /// sends it then, and adds nothing that depends on the page. A `TcpStream` is set up to do so.
