@@ -107,9 +107,10 @@ fn start(bench: &Bench<'_>, level: Level) -> Result<Shape, Unpaced> {
 fn budget(level: Level) -> [f64; 2] {
     match level {
         Level::Light => [1.19, 0.93],
-        Level::Balanced => [1.62, 0.63],
         Level::Strong => [2.42, 0.59],
         Level::Fast => [3.1, 0.255],
+        // `Balanced`, which is the default.
+        _ => [1.62, 0.63],
     }
 }
 
