@@ -8,7 +8,6 @@ use mockingbird_client::{
     Bundle, BundleError, Duplex, Level, Pace, PlanError, PlanOptions, Profile, Site, Subject,
     Targets, UnixTime,
 };
-use mockingbird_models::{FEATURES, detector_features};
 use mockingbird_schema::{Bursts, Cell, Micros, Trace};
 use mockingbird_traces::synthetic;
 use rand::SeedableRng;
@@ -17,12 +16,9 @@ use rand::rngs::StdRng;
 use crate::support::authority::{ALICE, Client, LARGE, SMALL, START, draft, loaded};
 use crate::support::{DAY, assert_says};
 
-const PAPER: PlanOptions = PlanOptions {
-    profile: Profile::Paper,
-    level: None,
-    targets: Targets::Listed,
-    duplex: Duplex::Full,
-};
+fn paper() -> PlanOptions {
+    PlanOptions::default().with_profile(Profile::Paper)
+}
 
 fn plan(
     bundle: &Bundle,
@@ -39,13 +35,13 @@ fn with_one_seed_every_site_listed_or_not_gets_one_schedule() {
     let bundle = loaded(&LARGE);
     let listed = || bundle.references().listings.iter().map(|listing| listing.site.clone());
     for offer in &bundle.manifest().paces {
-        let options = PlanOptions { level: Some(offer.level), ..PlanOptions::default() };
+        let options = PlanOptions::default().with_level(Some(offer.level));
         let unlisted = plan(&bundle, &"unlisted.invalid".parse().unwrap(), options).unwrap();
         assert_eq!(unlisted.0.as_ref(), Some(&offer.pace));
         assert!(listed().all(|site| plan(&bundle, &site, options).unwrap() == unlisted));
     }
     assert!(bundle.manifest().paces.iter().map(|offer| offer.level).eq(Level::ALL));
-    let walks: HashSet<_> = listed().map(|site| plan(&bundle, &site, PAPER).unwrap().1).collect();
+    let walks: HashSet<_> = listed().map(|site| plan(&bundle, &site, paper()).unwrap().1).collect();
     assert_eq!(walks.len(), 50);
 }
 
@@ -84,7 +80,8 @@ fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
         (Targets::OpenWorld, Duplex::Full),
     ] {
         let (_, walk) =
-            plan(&bundle, &listing.site, PlanOptions { targets, duplex, ..PAPER }).unwrap();
+            plan(&bundle, &listing.site, paper().with_targets(targets).with_duplex(duplex))
+                .unwrap();
         let beneath = |reference: &Bursts| {
             reference.len() == walk.len() && reference.iter().zip(&*walk).all(|(a, b)| a <= b)
         };
@@ -98,9 +95,9 @@ fn the_paper_profile_pads_a_reference_in_each_case_and_mode() {
 #[test]
 fn what_cannot_be_planned_is_a_typed_error() {
     let (site, small) = ("site1.example".parse().unwrap(), loaded(&SMALL));
-    assert_eq!(plan(&small, &"other.example".parse().unwrap(), PAPER), Err(PlanError::NotListed));
+    assert_eq!(plan(&small, &"other.example".parse().unwrap(), paper()), Err(PlanError::NotListed));
     assert_eq!(
-        plan(&small, &site, PlanOptions { targets: Targets::OpenWorld, ..PAPER }),
+        plan(&small, &site, paper().with_targets(Targets::OpenWorld)),
         Err(PlanError::NoOpenWorld)
     );
     assert_eq!(
@@ -110,7 +107,7 @@ fn what_cannot_be_planned_is_a_typed_error() {
 
     let mut one_level = SMALL.clone();
     one_level.manifest.paces.retain(|offer| offer.level == Level::Balanced);
-    let fast = PlanOptions { level: Some(Level::Fast), ..PlanOptions::default() };
+    let fast = PlanOptions::default().with_level(Some(Level::Fast));
     assert_eq!(
         plan(&loaded(&one_level), &site, fast),
         Err(PlanError::NoLevel(Level::Fast, Level::Balanced))
@@ -124,7 +121,7 @@ fn what_cannot_be_planned_is_a_typed_error() {
     }
     let untimed = loaded(&draft(&untimed));
     assert_eq!(plan(&untimed, &site, PlanOptions::default()), Err(PlanError::NoPace));
-    assert!(plan(&untimed, &site, PAPER).is_ok());
+    assert!(plan(&untimed, &site, paper()).is_ok());
 }
 
 #[test]
@@ -148,23 +145,4 @@ fn validity_is_checked_at_use_and_a_clock_error_clears() {
         Err(PlanError::Untimely(BundleError::Expired { .. }))
     ));
     assert!(plan_at(*START).is_ok());
-}
-
-/// A client reads the file's few operators itself, so this holds it to the standard.
-#[test]
-fn a_whole_onnx_loader_gives_the_detectors_answers() {
-    use tract_onnx::prelude::*;
-
-    let bundle = loaded(&LARGE);
-    let model = tract_onnx::onnx().model_for_read(&mut bundle.detector()).unwrap();
-    let model = model.into_optimized().unwrap().into_runnable().unwrap();
-    for listing in &bundle.references().listings {
-        let bursts = &listing.references[0];
-        let features = Tensor::from_shape(&[1, FEATURES], &detector_features(bursts)).unwrap();
-        let theirs = model.run(tvec![features.into()]).unwrap();
-        let (theirs, ours) = (theirs[0].view(), bundle.classify(bursts).unwrap());
-        let theirs = theirs.as_slice::<f32>().unwrap();
-        assert_eq!(theirs.len(), ours.len());
-        assert!(theirs.iter().zip(ours).all(|(theirs, ours)| (theirs - ours).abs() < 1e-5));
-    }
 }

@@ -19,12 +19,7 @@ use rayon::prelude::*;
 use crate::Terminal;
 use crate::bundles::TrustFile;
 use crate::plan::WalkArguments;
-
-pub(crate) fn read_traces(path: &Path, terminal: &Terminal) -> Result<Vec<Visit>> {
-    let visits = mockingbird_traces::read(path)?;
-    terminal.note(format_args!("read {} visits from {}", visits.len(), path.display()));
-    Ok(visits)
-}
+use crate::traces::read_traces;
 
 #[derive(Args)]
 pub(crate) struct Inputs {
@@ -74,11 +69,11 @@ impl Defend {
         };
         let defense = match (self.oracle, options.profile) {
             (true, Profile::Paper) => Defense::Oracle,
-            (true, Profile::Flock) => bail!(
+            (true, _) => bail!(
                 "the flock profile never sees the visit ahead of time\nAdd `--profile paper` to `--oracle`."
             ),
             (false, Profile::Paper) => Defense::Paper(model),
-            (false, Profile::Flock) => Defense::Molded(
+            (false, _) => Defense::Molded(
                 Shaping::Walk,
                 model,
                 if self.idle { Hints::None } else { Hints::Announced },

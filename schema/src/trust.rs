@@ -52,7 +52,14 @@ pub enum TrustError {
     Repeated(PublicKey),
     /// An authority's key is unusable.
     #[error("authority {0}: {1}")]
-    Key(PublicKey, KeyError),
+    Key(PublicKey, #[source] KeyError),
+}
+
+impl TrustError {
+    /// What to do next, in a sentence or two.
+    pub fn advice(&self) -> &'static str {
+        "Correct the trust file, or get it again from the directory's operator."
+    }
 }
 
 impl Trust {

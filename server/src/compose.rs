@@ -1,5 +1,6 @@
 //! From visits to an unsigned bundle. No I/O, no clock and no keys.
 
+mod control;
 mod detector;
 mod fit;
 mod guard;
@@ -7,7 +8,7 @@ mod ledger;
 mod select;
 
 use mockingbird_client::{Bundle, LoadError, PlanError, PlanOptions, Profile, Subject, Unpaced};
-use mockingbird_models::{DetectorError, TrainError};
+use mockingbird_models::DetectorError;
 use mockingbird_schema::{
     Bursts, Draft, Level, Manifest, References, UnixTime, Validity, WalkRules,
 };
@@ -17,7 +18,7 @@ use rand::rngs::StdRng;
 
 pub use self::guard::Drastic;
 use self::guard::{FEWEST_SITES, Measures};
-pub use self::ledger::Ledger;
+pub(crate) use self::ledger::Ledger;
 pub(crate) use self::select::FEWEST_VISITS;
 pub use self::select::Selection;
 use crate::Config;
@@ -26,14 +27,11 @@ use crate::Config;
 pub type Progress<'a> = &'a (dyn Fn(&str, usize, usize) + Sync);
 
 /// A bundle that is ready to sign.
-#[derive(Debug)]
-pub struct Composed {
-    /// The bundle.
-    pub draft: Draft,
-    /// Which visits it was made from.
-    pub selection: Selection,
+pub(crate) struct Composed {
+    pub(crate) draft: Draft,
+    pub(crate) selection: Selection,
     /// Whether the detector and the paces are new.
-    pub retrained: bool,
+    pub(crate) retrained: bool,
 }
 
 /// Why the visits give no bundle.
@@ -57,9 +55,6 @@ pub enum ComposeError {
     /// The epoch cannot grow.
     #[error("the epoch is at its highest value")]
     LastEpoch,
-    /// Training failed.
-    #[error(transparent)]
-    Train(#[from] TrainError),
     /// The trained detector does not run.
     #[error(transparent)]
     Detector(#[from] DetectorError),
@@ -78,7 +73,7 @@ pub enum ComposeError {
 ///
 /// The references are always the newest. The detector and the paces are carried over until the
 /// sites or a quarter of the visits have changed, which keeps deltas small.
-pub fn compose(
+pub(crate) fn compose(
     visits: &[Visit],
     config: &Config,
     ledger: &mut Ledger,
@@ -127,13 +122,13 @@ pub fn compose(
         draft.references.maxima = previous.references().maxima.clone();
         draft.manifest.paces = previous.manifest().paces.clone();
     } else {
-        (draft.detector, draft.references.maxima) = detector::train(&chosen.sites, progress)?;
+        (draft.detector, draft.references.maxima) = detector::train(&chosen.sites, progress);
         ledger.record_training(&draft.detector, &chosen);
     }
     draft.manifest.known_answers = detector::known_answers(&draft)?;
     if reusable.is_none() && chosen.timed {
         let (bytes, trust) = draft.sign_for_trial().map_err(LoadError::from)?;
-        let walks = walks(&Bundle::load(&bytes, &trust, now)?, now)?;
+        let walks = walks(&Bundle::load(&mut Default::default(), &bytes, &trust, now)?, now)?;
         let traces = chosen.sites.iter().map(|site| site.visits.iter().map(|visit| &visit.trace));
         let traces: Vec<_> = traces.map(Iterator::collect).collect();
         draft.manifest.paces = fit::fit(&traces, walks, progress)?;
@@ -146,7 +141,7 @@ pub fn compose(
 fn walks(bundle: &Bundle, now: UnixTime) -> Result<Vec<Bursts>, PlanError> {
     const WALKS: usize = 128;
     let (listings, mut rng) = (&bundle.references().listings, StdRng::seed_from_u64(0));
-    let options = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
+    let options = PlanOptions::default().with_profile(Profile::Paper);
     let walk = |at: usize| {
         let subject = Subject::Site(&listings[at * listings.len() / WALKS].site);
         Ok(bundle.plan(subject, options, now, &mut rng)?.bursts().clone())

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use mockingbird_client::{Access, lock_file, replace_file};
+use mockingbird_plumbing::{Access, lock_file, replace_file};
 use mockingbird_schema::{Digest, Trust};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -60,7 +60,7 @@ impl Home {
         if home.is_authority() {
             return Err(HomeError::NotAMirror(home.root));
         }
-        home.lock()?.furnish(trust, hosts)?;
+        home.lock()?.write_settings(trust, hosts)?;
         Ok(home)
     }
 
@@ -165,7 +165,7 @@ impl Locked<'_> {
     }
 
     /// Writes the trust file, and the TLS files and the configuration where they are missing.
-    pub(crate) fn furnish(&self, trust: Trust, hosts: &[String]) -> Result<(), HomeError> {
+    pub(crate) fn write_settings(&self, trust: Trust, hosts: &[String]) -> Result<(), HomeError> {
         let home = self.home;
         if let Some(host) = hosts.iter().find(|host| ServerName::try_from(host.as_str()).is_err()) {
             return Err(HomeError::Host(host.clone()));

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mockingbird_client::{Access, Bundle, LoadError};
+use mockingbird_client::{Bundle, LoadError};
+use mockingbird_plumbing::Access;
 use mockingbird_schema::{
     BundleError, Certificate, Grant, History, PublicKey, Signed, Signer, Trust, UnixTime, Validity,
     cosign,
 };
 use mockingbird_traces::Visit;
 
+use crate::compose::{Ledger, compose};
 use crate::home::{LEDGER, LIVE_BUNDLE, PENDING_BUNDLE, SIGNED, TRUST};
 use crate::keys::SIGNING_KEY_LIFE;
 use crate::release::rehearse;
-use crate::{Config, Home, HomeError, Ledger, Progress, Selection, compose};
+use crate::{Config, Home, HomeError, Progress, Selection};
 
 /// A time service may set a clock back by this much.
 const CLOCK_STEP: Duration = Duration::from_mins(5);
