@@ -90,7 +90,9 @@ fn states(decisions: &[Decision]) -> String {
         _ => "stopped",
     };
     let mut changes = vec![(8.0, "stopped")];
-    changes.extend(decisions.iter().map(|one| (x(one.at.as_secs_f64()), name(one.choice))));
+    changes.extend(
+        decisions.iter().map(|one| (x(one.at.since_origin().as_secs_f64()), name(one.choice))),
+    );
     changes.dedup_by_key(|&mut (_, name)| name);
     let draw = |(index, (x, name)): (usize, (f64, &str))| {
         // Short states would have their names overlap on one line.
