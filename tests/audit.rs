@@ -114,6 +114,17 @@ fn the_lookup_breaks_the_deployed_paper_profile_and_fails_against_flock() {
 
     let page = sandbox.text("page.html");
     assert_eq!(page.matches("<svg").count(), 2);
+    let named = |row: usize| 100.0 * report["defenses"][row]["site_named"].as_f64().unwrap() as f32;
+    assert_says(
+        &page,
+        &format!("With flock, the best attacker names the site in {:.0}%", named(2)),
+    );
+    assert_says(
+        &page,
+        &format!("no defense, the best attacker names the site in {:.0}%", named(0)),
+    );
+    // Four unseen visits a site leave that column empty.
+    assert!(page.contains("<th>Precision") && !page.contains("Five visits"));
     assert!(!page.contains("src=") && !page.contains("href="));
 }
 
@@ -123,6 +134,7 @@ fn audit_says_when_the_bundle_has_seen_the_visits() {
     let tables = sandbox.run(&format!("audit traces {BUNDLE}"));
     assert_says(&tables, "also used to build the bundle: they include about 100%");
     assert_says(&tables, "flock-session");
+    assert!(!tables.contains("Precision"), "there is no open world");
     sandbox.write_visits("few", &synthetic::visits(1, 10, *START));
     sandbox.fails(&format!("audit few {BUNDLE}"), "two sites");
 }

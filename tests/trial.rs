@@ -27,8 +27,9 @@ fn a_trial_attacks_and_exports_the_visits_of_its_cut() {
     let bare = trial("--defense none");
     assert_eq!((&bare["sites"], &bare["unseen"]), (&json!(12), &json!(48)));
     assert_eq!((number(&bare["extra_cells"]), number(&bare["extra_time"])), (0.0, 0.0));
-    assert!(bare["attacks"].as_object().unwrap().keys().eq(["burst_network", "forest", "lookup"]));
-    assert!(top(&bare)[0] > 0.9);
+    let attackers = ["burst_network", "forest", "lookup", "windows"];
+    assert!(bare["attacks"].as_object().unwrap().keys().eq(attackers));
+    assert!(top(&bare)[0] > 0.9 && number(&bare["attacks"]["windows"]["top"][0]) > 0.6);
 
     // Every visit then has the same wire, which leaves the attacker to guess.
     let sealed = trial("--defense tamaraw:in=5,multiple=4000 --attackers forest");
@@ -75,6 +76,13 @@ fn every_setting_has_a_cost_of_its_own_and_says_how_delay_is_modelled() {
         ("tamaraw:replay=causal", "causal"),
         ("front", "none"),
         ("regulator", "recorded"),
+        ("tamaraw:replay=causal,idle=true", "causal"),
+        ("tamaraw:session=true", "causal"),
+        ("adaptive-tamaraw:set=3,session=true", "causal"),
+        ("palette:set=3", "recorded"),
+        ("palette:set=3,session=true", "causal"),
+        ("front:session=true", "none"),
+        ("none:session=true", "none"),
     ] {
         let trial =
             sandbox.json(&format!("trial traces {BUNDLE} {CUT} --attackers none --defense {spec}"));
@@ -87,11 +95,36 @@ fn every_setting_has_a_cost_of_its_own_and_says_how_delay_is_modelled() {
 }
 
 #[test]
+fn a_rival_is_tuned_to_a_levels_costs_without_the_attackers_visits() {
+    let sandbox = sandbox();
+    let trial = |options: &str| {
+        sandbox.json(&format!("trial traces {BUNDLE} {CUT} --attackers none --defense {options}"))
+    };
+    let tune = |level: &str| trial(&format!("front:idle=true,quiet=2 --tune-to {level}"));
+    for level in ["light", "fast"] {
+        let ours = trial(&format!("flock:replay=causal,idle=true,level={level}"));
+        let tuned = tune(level);
+        let share = number(&tuned["extra_cells"]) / number(&ours["extra_cells"]);
+        assert!((0.6..1.3).contains(&share), "{tuned} against {ours}");
+        assert_eq!(trial(tuned["defense"].as_str().unwrap()), tuned);
+    }
+    let before = tune("light");
+    let mut later = synthetic::visits(12, 20, *START);
+    later.retain(|visit| visit.number >= 10);
+    later.iter_mut().for_each(|visit| visit.trace = synthetic::load(77, visit.number));
+    sandbox.write_visits("traces", &later);
+    let after = tune("light");
+    assert!(after["defense"] == before["defense"] && after["extra_cells"] != before["extra_cells"]);
+}
+
+#[test]
 fn a_trial_that_cannot_run_says_why() {
     let sandbox = sandbox_with(&synthetic::visits(2, 4, *START));
     for (options, cause) in [
         ("--defense front:rate=2", "no key `rate`"),
-        ("--defense front --attackers decisions", "only to flock and even"),
+        ("--defense front --attackers decisions", "starts and stops"),
+        ("--defense none --tune-to fast", "no setting left"),
+        ("--defense front --tune-to fast --attack-from 1", "four visits"),
         ("--defense none --unseen-from 4", "two sites"),
         ("--defense none --attack-from 2 --unseen-from 2", "no visit is left"),
         ("--defense oracle:case=2,duplex=half", "open-world visits"),

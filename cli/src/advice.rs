@@ -66,6 +66,8 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
         .or_else(|| match cause.downcast_ref()? {
             TrialError::Plan(error) => Some(for_plan(error)),
             TrialError::NoDecisions => Some("Take it out of --attackers."),
+            TrialError::NothingToTune => Some("Name a rival, and leave out the keys to tune."),
+            TrialError::TooFewToTune => Some("Give --attack-from a higher number."),
             _ => Some(CHECK_TRACES),
         })
         .or_else(|| cause.is::<SpecError>().then_some("docs/rivals.md describes each defense."))

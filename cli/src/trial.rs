@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
+use mockingbird_client::Level;
 use mockingbird_lab::{Attacker, Cut, Spec, TrialOptions, trial};
 use mockingbird_traces::write_npz;
 
@@ -17,6 +18,9 @@ pub(crate) struct Trial {
     inputs: Inputs,
     #[arg(long, value_name = "SPEC", help = defense_help())]
     defense: String,
+    /// First tune the rival's other settings to this level's costs, on the defense's own visits
+    #[arg(long, value_name = "LEVEL")]
+    tune_to: Option<Level>,
     /// Who attacks. By default, all that apply to the defense
     #[arg(long, value_name = "LIST", value_enum, value_delimiter = ',')]
     attackers: Option<Vec<AttackerName>>,
@@ -42,9 +46,11 @@ enum AttackerName {
     Lookup,
     /// A random forest on counts, order and timing
     Forest,
+    /// A random forest on the counts in short windows of time
+    Windows,
     /// A neural network on the bursts
     BurstNetwork,
-    /// A random forest on the decisions, for flock and even
+    /// A random forest on the decisions, for a defense that starts and stops
     Decisions,
 }
 
@@ -54,6 +60,7 @@ impl AttackerName {
             Self::None => None,
             Self::Lookup => Some(Attacker::Lookup),
             Self::Forest => Some(Attacker::Forest),
+            Self::Windows => Some(Attacker::Windows),
             Self::BurstNetwork => Some(Attacker::BurstNetwork),
             Self::Decisions => Some(Attacker::Decisions),
         }
@@ -85,6 +92,7 @@ impl Trial {
             seed,
             cut: Cut { attack_from, unseen_from },
             export: self.export.is_some(),
+            tune_to: self.tune_to,
         };
         let trial = trial(&bundle, &visits, &spec, &options)?;
         if let Some((folder, export)) = self.export.zip(trial.export.as_ref()) {

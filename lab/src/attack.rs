@@ -2,11 +2,14 @@
 
 mod lookup;
 mod statistics;
+pub(crate) mod windows;
 
 use std::fmt;
 
 use mockingbird_client::Bundle;
-use mockingbird_models::{Detector, Features, Forest, Network, Precision, Training, features};
+use mockingbird_models::{
+    Detector, FEATURES, Features, Forest, Network, Precision, Training, features,
+};
 use mockingbird_replay::Observed;
 use mockingbird_schema::{Bursts, Cell, DETECTOR_BURSTS, Site};
 use rayon::prelude::*;
@@ -27,6 +30,8 @@ pub enum Attacker {
     Lookup,
     /// A random forest on counts, order and timing, after k-FP (Hayes and Danezis, 2016).
     Forest,
+    /// A random forest on the counts in short windows of time, after CountMamba (2025).
+    Windows,
     /// A neural network on the bursts: the detector, made twice as wide.
     BurstNetwork,
     /// A random forest on the decisions alone.
@@ -38,6 +43,7 @@ impl fmt::Display for Attacker {
         f.pad(match self {
             Self::Lookup => "bundle lookup",
             Self::Forest => "timing forest",
+            Self::Windows => "window counts",
             Self::BurstNetwork => "burst network",
             Self::Decisions => "decisions",
         })
@@ -52,6 +58,7 @@ pub(crate) struct Observation {
     first_bursts: Vec<u32>,
     features: Features,
     statistics: Vec<f32>,
+    windows: Vec<f32>,
     decisions: [f32; Observed::WIDTH],
 }
 
@@ -64,6 +71,7 @@ impl Observation {
             first_bursts: bursts.iter().take(DETECTOR_BURSTS).copied().collect(),
             features: features(&bursts.iter().map(|&size| size as f32).collect::<Vec<_>>()),
             statistics: statistics::of(&cells),
+            windows: windows::of(&cells),
             decisions: defended.observed.row(),
         }
     }
@@ -86,10 +94,10 @@ pub(crate) struct Task<'a> {
 }
 
 impl Attacker {
-    /// Those that have something to go on, slowest first. Only a pace makes decisions.
-    pub(crate) fn against(paced: bool) -> &'static [Self] {
-        let all = &[Self::BurstNetwork, Self::Forest, Self::Lookup, Self::Decisions];
-        if paced { all } else { &all[..3] }
+    /// Those that have something to go on, slowest first. Not every defense makes decisions.
+    pub(crate) fn against(decides: bool) -> &'static [Self] {
+        let all = &[Self::BurstNetwork, Self::Windows, Self::Forest, Self::Lookup, Self::Decisions];
+        if decides { all } else { &all[..4] }
     }
 
     /// Trains, and gives for each unseen visit a logarithmic score for each site and, last, for
@@ -108,13 +116,13 @@ impl Attacker {
             Ok(unseen.clone().map(|visit| logarithms(forest.probabilities(row(visit)))).collect())
         };
         match self {
-            Self::Lookup => Ok(unseen
-                .map(|visit| {
-                    lookup::scores(task.bundle.references(), task.sites, &visit.first_bursts)
-                })
-                .collect()),
+            Self::Lookup => {
+                let listed = lookup::references_of(task.bundle.references(), task.sites);
+                Ok(unseen.map(|visit| lookup::scores(&listed, &visit.first_bursts)).collect())
+            }
             // A smaller leaf could hold the repeats of one visit and nothing else.
             Self::Forest => forest(|visit| &visit.statistics, task.repeats),
+            Self::Windows => forest(|visit| &visit.windows, task.repeats),
             Self::Decisions => forest(|visit| &visit.decisions, 2 * task.repeats),
             Self::BurstNetwork => {
                 let examples: Vec<_> =
@@ -123,7 +131,7 @@ impl Attacker {
                 let training = Training {
                     classes,
                     hidden: 256,
-                    passes: passes.div_ceil(task.repeats.isqrt()),
+                    passes: fewer_for(classes, passes.div_ceil(task.repeats.isqrt())),
                     seed: task.seed,
                 };
                 let network = Detector::load(
@@ -135,4 +143,10 @@ impl Attacker {
             }
         }
     }
+}
+
+/// Each example costs the network more for each site, and more sites bring more steps to a pass.
+/// So past 200 sites the passes get fewer.
+fn fewer_for(classes: usize, passes: usize) -> usize {
+    (passes * (FEATURES + 200)).div_ceil(FEATURES + classes.max(200))
 }

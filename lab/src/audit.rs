@@ -2,7 +2,7 @@
 
 mod page;
 mod report;
-mod score;
+pub(crate) mod score;
 mod table;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -33,7 +33,7 @@ const DEFENSES: [(&str, &str, Defense); 8] = [
     ),
     (
         "flock",
-        "the default, from a stopped link; causal replay, nothing announced",
+        "the default: each visit finds the link stopped, is not announced, and its delays add up",
         Defense::Molded(Shaping::Walk, Model::Causal, Hints::None),
     ),
     (
@@ -48,12 +48,12 @@ const DEFENSES: [(&str, &str, Defense); 8] = [
     ),
     (
         "flock-recorded",
-        "the default as papers measure: recorded replay, visits announced. It flatters",
+        "the default as papers measure it: visits are announced, and delays do not add up. It flatters",
         Defense::Molded(Shaping::Walk, Model::Recorded, Hints::Announced),
     ),
     (
         "even",
-        "the default's pace without the walk",
+        "the default's rates with evenly spread cells, in place of Mockingbird's walk",
         Defense::Molded(Shaping::Even, Model::Causal, Hints::None),
     ),
 ];

@@ -1,7 +1,8 @@
 //! Puts recorded visits under one defense.
 
 use mockingbird_client::{Bundle, Bursts, PlanError, PlanOptions, Profile, Schedule, Subject};
-use mockingbird_replay::{Hints, Model, Observed, Page, Replayed, Session, Tally};
+use mockingbird_molder::Decision;
+use mockingbird_replay::{Hints, Model, Observed, Page, Replayed, Session, Sighting, Tally};
 use mockingbird_schema::{Cell, Micros, Trace};
 use mockingbird_traces::Visit;
 use rand::rngs::StdRng;
@@ -55,6 +56,8 @@ pub struct Defended {
     pub tally: Tally,
     /// The decisions.
     pub observed: Observed,
+    /// Empty for a part of a session.
+    decisions: Vec<Decision>,
 }
 
 impl Defended {
@@ -67,7 +70,26 @@ impl Defended {
             recorded_time: recorded.duration(),
             defended_time: last_real.map_or(Micros::ZERO, |(cell, _)| cell.time()),
         };
-        Self { wire, tally, observed: Observed::default() }
+        Self { wire, tally, observed: Observed::default(), decisions: Vec::new() }
+    }
+
+    pub(crate) fn with_decisions(self, decisions: Vec<Decision>) -> Self {
+        Self { observed: Observed::of_visit(&decisions), decisions, ..self }
+    }
+
+    /// Cuts what came of a whole `session` into what an observer gets of each visit.
+    pub(crate) fn into_visits(mut self, session: &Session) -> Vec<Self> {
+        let sightings = session.sightings(&self.wire, &self.decisions);
+        let part = |Sighting { frames, observed }| {
+            let frames = &self.wire[frames];
+            let origin = frames.first().map_or(Micros::ZERO, |(cell, _)| cell.time());
+            let from_origin = |&(cell, real): &(Cell, bool)| {
+                (Cell::new(cell.time().since(origin), cell.direction()), real)
+            };
+            let wire = frames.iter().map(from_origin).collect();
+            Self { wire, tally: std::mem::take(&mut self.tally), observed, decisions: Vec::new() }
+        };
+        sightings.into_iter().map(part).collect()
     }
 }
 
@@ -109,18 +131,8 @@ impl<'a> Defender<'a> {
             return visits.iter().map(|visit| self.defend_alone(visit, rng)).collect();
         };
         let session = Session::new(visits.iter().map(|visit| &visit.trace), rng);
-        let (wire, Replayed { mut tally, decisions }) =
-            self.mold(session.trace(), shaping, Model::Causal, Hints::None, rng)?;
-        let parts = session.sightings(&wire, &decisions).into_iter().map(|sighting| {
-            let frames = &wire[sighting.frames];
-            let origin = frames.first().map_or(Micros::ZERO, |(cell, _)| cell.time());
-            let from_origin = |&(cell, real): &(Cell, bool)| {
-                (Cell::new(cell.time().since(origin), cell.direction()), real)
-            };
-            let wire = frames.iter().map(from_origin).collect();
-            Defended { wire, tally: std::mem::take(&mut tally), observed: sighting.observed }
-        });
-        Ok(parts.collect())
+        let whole = self.mold(session.trace(), shaping, Model::Causal, Hints::None, rng)?;
+        Ok(whole.into_visits(&session))
     }
 
     fn defend_alone(&self, visit: &Visit, rng: &mut StdRng) -> Result<Defended, PlanError> {
@@ -145,9 +157,7 @@ impl<'a> Defender<'a> {
                 Defended::of(trace, wire)
             }
             Defense::Molded(shaping, model, hints) => {
-                let (wire, Replayed { tally, decisions }) =
-                    self.mold(trace, shaping, model, hints, rng)?;
-                Defended { wire, tally, observed: Observed::of_visit(&decisions) }
+                self.mold(trace, shaping, model, hints, rng)?
             }
         })
     }
@@ -159,7 +169,7 @@ impl<'a> Defender<'a> {
         model: Model,
         hints: Hints,
         rng: &mut StdRng,
-    ) -> Result<(Vec<(Cell, bool)>, Replayed), PlanError> {
+    ) -> Result<Defended, PlanError> {
         let mut schedule = self.plan(Subject::Unnamed, rng)?;
         if shaping == Shaping::Even {
             schedule = Schedule::new(schedule.pace().cloned(), Bursts::default, 0);
@@ -167,7 +177,8 @@ impl<'a> Defender<'a> {
         let mut wire = Vec::new();
         let replayed =
             Page::new(trace).replay(schedule, model, hints, |cell, real| wire.push((cell, real)));
-        Ok((wire, replayed.map_err(|_| PlanError::NoPace)?))
+        let Replayed { tally, decisions } = replayed.map_err(|_| PlanError::NoPace)?;
+        Ok(Defended { wire, tally, observed: Observed::of_visit(&decisions), decisions })
     }
 
     fn plan(&self, subject: Subject<'_>, rng: &mut StdRng) -> Result<Schedule, PlanError> {

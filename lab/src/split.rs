@@ -78,6 +78,15 @@ impl<'a> Split<'a> {
         borrowed.chain(self.spare.iter().copied()).collect()
     }
 
+    /// Every other of the defense's own visits to each site, from the first or from the second.
+    /// A rival learns from the one half, and is tuned on the other.
+    pub(crate) fn own_half(&self, from: usize) -> Vec<Vec<&'a Visit>> {
+        let own = self.defenders_own();
+        let sites = own.chunk_by(|a, b| a.site == b.site);
+        let usable = sites.filter(|visits| visits[0].site.is_some() && visits.len() > from);
+        usable.map(|visits| visits[from..].iter().copied().step_by(2).collect()).collect()
+    }
+
     /// The unseen visit of median size.
     pub(crate) fn typical_visit(&self) -> &'a Visit {
         let mut visits: Vec<_> = self.unseen.iter().map(|&(visit, _)| visit).collect();

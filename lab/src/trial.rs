@@ -3,11 +3,12 @@
 mod contender;
 mod keys;
 mod spec;
+mod tune;
 mod variant;
 
 use std::collections::BTreeMap;
 
-use mockingbird_client::{Bundle, LoadError, PlanError};
+use mockingbird_client::{Bundle, Level, LoadError, PlanError};
 use mockingbird_models::{DetectorError, TrainError};
 use mockingbird_replay::Tally;
 use mockingbird_schema::{Cost, Trace};
@@ -20,9 +21,10 @@ use self::contender::Contender;
 pub use self::keys::SpecError;
 pub use self::spec::{DelayModel, Spec};
 use crate::attack::Observation;
+use crate::audit::score;
 use crate::experiment::{Experiment, named_within};
 use crate::split::{Cut, Split};
-use crate::{Attacker, AuditError, Defended};
+use crate::{Attacker, AuditError, Defended, ExposedSite};
 
 /// The longest input of the field's networks.
 const EXPORTED_CELLS: usize = 10_000;
@@ -41,13 +43,16 @@ pub struct TrialOptions {
     pub cut: Cut,
     /// Whether to keep the defended visits.
     pub export: bool,
+    /// First tunes the settings that the spec leaves out, on the defense's own visits, to hide the
+    /// most within this level's costs.
+    pub tune_to: Option<Level>,
 }
 
 /// What a trial found. Every figure is a share of one, on the unseen visits to the sites.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Trial {
-    /// The defense, as it was given.
+    /// The defense, as it was given or tuned.
     pub defense: String,
     /// How delay was modelled.
     pub delay_model: DelayModel,
@@ -78,6 +83,10 @@ pub struct Trial {
 pub struct Accuracy {
     /// The site is among its first one, two and so on up to ten guesses.
     pub top: [f32; GUESSES],
+    /// Its guess is right when it knows that five visits are to one site.
+    pub five_visits: Option<f32>,
+    /// The sites about which it is most often right when it names them.
+    pub most_exposed: Vec<ExposedSite>,
 }
 
 /// Defended visits for other attack tools, each cut to its first 10,000 cells. Both parts have the
@@ -101,8 +110,14 @@ pub enum TrialError {
     #[error("visit {0} has no timing, which this defense needs")]
     Untimed(String),
     /// The decisions attacker was named for a defense without a pace.
-    #[error("the decisions attacker applies only to flock and even")]
+    #[error("the decisions attacker applies only to a defense that starts and stops")]
     NoDecisions,
+    /// Tuning was asked for, and there is nothing to move.
+    #[error("this defense has no setting left to tune")]
+    NothingToTune,
+    /// Tuning was asked for, and the defense has too few visits of its own.
+    #[error("tuning needs two sites with four visits each that are the defense's own")]
+    TooFewToTune,
     /// The bundle's open-world references are full-duplex bursts, which cannot be converted.
     #[error("Case II in half duplex needs open-world visits among the traces")]
     NoOpenWorld,
@@ -130,7 +145,7 @@ pub fn trial(
     spec: &Spec,
     options: &TrialOptions,
 ) -> Result<Trial, TrialError> {
-    let applicable = Attacker::against(spec.is_paced());
+    let applicable = Attacker::against(spec.decides());
     let wanted = options.attackers.as_deref().unwrap_or(applicable);
     if wanted.iter().any(|attacker| !applicable.contains(attacker)) {
         return Err(TrialError::NoDecisions);
@@ -143,6 +158,9 @@ pub fn trial(
     }
 
     let (seed, sites) = (options.seed, split.sites.len());
+    let tuned = options.tune_to.map(|level| tune::tune(bundle, spec, level, split, seed));
+    let tuned = tuned.transpose()?;
+    let spec = tuned.as_ref().unwrap_or(spec);
     let bundle = &variant::for_spec(bundle, spec, &split.defenders_own())?;
     let contender = Contender::new(bundle, spec, split, seed);
     let repeats = if spec.is_random() { options.repeats.max(1) } else { 1 };
@@ -163,7 +181,9 @@ pub fn trial(
     let attack = |&attacker: &Attacker| {
         let scored = experiment.attack(attacker, &training, &unseen, sites)?;
         let top = std::array::from_fn(|others| named_within(others + 1, &scored, sites));
-        Ok((attacker, Accuracy { top }))
+        let five_visits = score::five_visits(&scored, sites);
+        let most_exposed = score::most_exposed(&scored, &split.sites);
+        Ok((attacker, Accuracy { top, five_visits, most_exposed }))
     };
     Ok(Trial {
         defense: spec.to_string(),

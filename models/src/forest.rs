@@ -113,8 +113,11 @@ impl Grower<'_> {
     fn grow(&mut self) -> Tree {
         let mut order: Vec<u32> = (0..self.labels.len() as u32).collect();
         let mut nodes = vec![Node::Leaf { start: 0, end: order.len() as u32 }];
-        let mut next = 0;
-        while let Some(&Node::Leaf { start, end }) = nodes.get(next) {
+        // Depth first, so that a small node finds its examples still in the processor's cache.
+        let mut open = vec![0];
+        while let Some(next) = open.pop()
+            && let Node::Leaf { start, end } = nodes[next]
+        {
             let members = &mut order[start as usize..end as usize];
             if let Some((feature, threshold)) = self.best_split(members) {
                 let mut below = 0;
@@ -127,8 +130,8 @@ impl Grower<'_> {
                 nodes[next] = Node::Split { feature: feature as u32, threshold, low };
                 nodes
                     .extend([Node::Leaf { start, end: middle }, Node::Leaf { start: middle, end }]);
+                open.extend([low as usize + 1, low as usize]);
             }
-            next += 1;
         }
         let mut classes: Vec<_> = order.iter().map(|&at| self.labels[at as usize]).collect();
         let mut shares = Vec::new();

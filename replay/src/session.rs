@@ -68,6 +68,11 @@ impl Session {
         &self.trace
     }
 
+    /// For each visit, the index of its first cell.
+    pub fn starts(&self) -> impl Iterator<Item = usize> {
+        self.visits.iter().map(|&(first, _)| self.trace.partition_point(|cell| cell.time() < first))
+    }
+
     /// Each visit's part of the `wire` and the `decisions` that came of defending the session.
     pub fn sightings(&self, wire: &[(Cell, bool)], decisions: &[Decision]) -> Vec<Sighting> {
         // Each direction's cells leave in order, so the n-th real frame is the n-th cell.

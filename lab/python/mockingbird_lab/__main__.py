@@ -1,14 +1,17 @@
 """Publishes bundles, runs trials, trains attacks, and writes the evaluation's tables and plot."""
 
 import argparse
+import multiprocessing
+import os
 import re
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from mockingbird_lab import page
 from mockingbird_lab.attacks.training import Effort
-from mockingbird_lab.measure import Bench
-from mockingbird_lab.plan import SETTINGS, SHADOW23, WANG14
+from mockingbird_lab.measure import Bench, cpu_seconds
+from mockingbird_lab.plan import EPOCHS, PLAN, REPEATS, SHADOW23, WANG14
 from mockingbird_lab.product import Product
 from mockingbird_lab.results import LabError, Results
 from mockingbird_lab.runner import run
@@ -26,7 +29,6 @@ def main(words: list[str] | None = None) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m mockingbird_lab", description=__doc__)
     add = parser.add_argument
-    add("setting", choices=SETTINGS, help="quick takes minutes, and full takes hours")
     add("--wang14", type=Path, metavar="PATH", help="the traces, as a folder or an archive")
     add("--shadow23", type=Path, metavar="PATH", help="likewise; a set not given is not run")
     add("--work", type=Path, metavar="DIR", required=True, help="keeps bundles and finished cells")
@@ -56,35 +58,37 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     for path in [*sources.values(), arguments.page]:
         if path and not path.exists():
             raise LabError(f"{path} does not exist")
-    results = Results(arguments.work / f"{arguments.setting}-seed-{arguments.seed}")
+    work = arguments.work / f"seed-{arguments.seed}"
+    results = Results(work / "cells")
     if not sources and not results.folder.exists():
-        raise LabError(f"{results.folder} has no results yet; give --wang14 or --shadow23")
+        raise LabError(f"{work} has no results yet; give --wang14 or --shadow23")
     results.folder.mkdir(parents=True, exist_ok=True)
 
-    setting = SETTINGS[arguments.setting]
     plan = [
         (row, [attack for attack in attacks if arguments.only.search(f"{row}: {attack}")])
-        for row, attacks in setting.plan
+        for row, attacks in PLAN
         if row.dataset in sources
     ]
     if sources and not any(attacks for _, attacks in plan):
-        raise LabError(f"{arguments.setting} has no such cells; check --only and the sets given")
-    product = Product(arguments.mockingbird, arguments.work, sources, _detail)
-    bench = Bench(product, setting.repeats, Effort(setting.epochs, arguments.seed, _detail))
+        raise LabError("there are no such cells; check --only and the sets given")
+    product = Product(arguments.mockingbird, work, sources, REPEATS, arguments.seed)
+    for dataset in sources:
+        started = cpu_seconds()
+        product.published(dataset)
+        _progress(f"{dataset.name} has its bundle ({cpu_seconds() - started:.0f} s of CPU)")
+
+    # Each worker has one core. A fresh process reads this, and a forked one could not use a GPU.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
     try:
-        run(plan, results, bench.measure, _progress)
-    except KeyboardInterrupt:
-        print(page.write(results, setting, arguments.page))
-        raise
-    print(page.write(results, setting, arguments.page))
+        run(plan, results, Bench(product, Effort(EPOCHS, arguments.seed)).measure, pool, _progress)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        print(page.write(results, arguments.page))
 
 
 def _progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
-
-
-def _detail(message: str) -> None:
-    _progress(f"    {message}")
 
 
 if __name__ == "__main__":

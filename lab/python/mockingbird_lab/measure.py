@@ -14,35 +14,29 @@ from mockingbird_lab.attacks import ATTACKS
 from mockingbird_lab.attacks.surrogate import train_surrogate
 from mockingbird_lab.attacks.training import Effort
 from mockingbird_lab.leakage import leakage
-from mockingbird_lab.product import ATTACKERS, Product
-from mockingbird_lab.results import Baseline, Result, Row
+from mockingbird_lab.product import Product
+from mockingbird_lab.results import ATTACKERS, Baseline, Result, Row
 from mockingbird_lab.traces import Floats, Integers, Split
 
 
-@dataclass
+@dataclass(frozen=True)
 class Bench:
     product: Product
-    repeats: int
     effort: Effort
-    _last_export: tuple[Row, Split, Result] | None = None
 
     def measure(self, row: Row, attacks: Sequence[str]) -> dict[str, Result]:
         """`attacks` are any of the trial's own, or else a single one."""
-        started = _cpu_seconds()
+        started = cpu_seconds()
         if attacks[0] in ATTACKERS:
-            trial = self.product.trial(row, attacks, self.repeats, self.effort.seed)
-            found = {
-                name: replace(_cost(trial), top=trial["attacks"][name]["top"]) for name in attacks
-            }
+            trial = self.product.trial(row, attacks)
+            found = {name: replace(_cost(trial), **trial["attacks"][name]) for name in attacks}
         else:
             found = {attacks[0]: self._on_export(row, attacks[0])}
-        each = (_cpu_seconds() - started) / len(found)
+        each = (cpu_seconds() - started) / len(found)
         return {name: replace(result, cpu_seconds=each) for name, result in found.items()}
 
     def _on_export(self, row: Row, attack: str) -> Result:
-        if self._last_export is None or self._last_export[0] != row:
-            self._last_export = (row, *self._export(row))
-        _, split, cost = self._last_export
+        split, cost = self._export(row)
         if attack == "leakage":
             return replace(cost, leaked_bits=leakage(split))
         return replace(cost, top=top_ten(ATTACKS[attack](split, self.effort), split.unseen.sites))
@@ -53,7 +47,7 @@ class Bench:
             split, extra_cells = against_baseline(split, row.attack_from, row.baseline, self.effort)
             return split, replace(cost, extra_cells=extra_cells)
         with tempfile.TemporaryDirectory(dir=self.product.work) as folder:
-            trial = self.product.trial(row, [], self.repeats, self.effort.seed, Path(folder))
+            trial = self.product.trial(row, [], Path(folder))
             return Split.load(Path(folder)), _cost(trial)
 
 
@@ -69,7 +63,6 @@ def against_baseline(
         if baseline.budget is None
         else carlini_wagner.tuned(baseline.budget, baseline.steps)
     )
-    effort.report("making adversarial examples")
     unseen, extra_cells = carlini_wagner.defend(undefended.unseen, target, method)
     if not baseline.retrained:
         return Split(detector_set, unseen), extra_cells
@@ -84,11 +77,9 @@ def top_ten(scores: Floats, sites: Integers) -> list[float]:
 
 
 def _cost(trial: dict[str, Any]) -> Result:
-    return Result(
-        trial["extra_cells"], trial["extra_time"], trial["delay_model"], trial["unseen"], 0
-    )
+    return Result(trial["extra_cells"], trial["extra_time"], trial["defense"], trial["unseen"], 0)
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     times = os.times()
     return times.user + times.system + times.children_user + times.children_system

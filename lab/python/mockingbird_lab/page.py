@@ -4,16 +4,16 @@ import re
 from pathlib import Path
 
 from mockingbird_lab import plot
-from mockingbird_lab.plan import Setting
+from mockingbird_lab.plan import PLAN
 from mockingbird_lab.results import LabError, Results
 from mockingbird_lab.tables import NOT_RUN, TABLES
 
 PLOT = "evaluation.svg"
 
 
-def write(results: Results, setting: Setting, page: Path | None) -> Path:
+def write(results: Results, page: Path | None) -> Path:
     """Returns the file with all the tables."""
-    blocks = {"run": _extent(results, setting)}
+    blocks = {"run": _extent(results)}
     blocks |= {name: table(results) for name, table in TABLES.items()}
     path = results.folder / "tables.md"
     sections = (f"## {name}\n\n{block}\n\n" for name, block in blocks.items())
@@ -36,16 +36,17 @@ def refreshed(text: str, blocks: dict[str, str]) -> str:
 
     text, count = re.subn(r"<!-- (\w+) -->.*?<!-- end -->", block, text, flags=re.DOTALL)
     if count == 0:
-        raise LabError("the page has no pair of markers, such as <!-- wang14 --> and <!-- end -->")
+        raise LabError("the page has no pair of markers, such as <!-- leading --> and <!-- end -->")
     return text
 
 
-def _extent(results: Results, setting: Setting) -> str:
-    cells = {(row, attack) for row, attacks in setting.plan for attack in attacks}
-    finished = [result for cell in cells if (result := results.get(*cell))]
-    minutes = sum(result.cpu_seconds for result in finished) / 60
+def _extent(results: Results) -> str:
+    cells = {(row, attack) for row, attacks in PLAN for attack in attacks}
+    finished = [(cell[1], result) for cell in cells if (result := results.get(*cell))]
+    minutes = sum(result.cpu_seconds for _, result in finished) / 60
+    deep = sum(result.cpu_seconds for name, result in finished if name in ("df", "rf")) / 60
+    missing = f" A {NOT_RUN} is not run." if len(finished) < len(cells) else ""
     return (
-        f"The tables hold {len(finished)} of the {len(cells)} cells of `{results.folder.name}`, "
-        f"which took {minutes:.0f} minutes of CPU. A {NOT_RUN} is not run.\n"
-        f"Defended copies of each training visit: {setting.repeats}. Epochs: {setting.epochs}."
+        f"The tables hold {len(finished)} of the {len(cells)} cells. With the tuning they took "
+        f"{minutes:.0f} minutes of CPU, of which DF and RF had {deep:.0f}.{missing}"
     )

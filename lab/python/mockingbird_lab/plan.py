@@ -1,63 +1,70 @@
-"""What is measured, in order of importance, so that a run that is cut off is still of use."""
+"""What is measured. The slowest cells come first, so that no core waits for the last one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from mockingbird_lab.product import ATTACKERS
-from mockingbird_lab.results import Baseline, Dataset, Row
+from mockingbird_lab.product import UNANNOUNCED
+from mockingbird_lab.results import ATTACKERS, Baseline, Dataset, Row
 from mockingbird_lab.runner import Task
+
+REPEATS = 4
+EPOCHS = 16
 
 WANG14 = Dataset("wang14", attack_from=30, unseen_from=60)
 SHADOW23 = Dataset("shadow23", attack_from=90, unseen_from=225)
+DATASETS = (WANG14, SHADOW23)
 
-CHEAP = ("forest", "burst_network")
-CLASSICAL = ("cumul", "knn", "awf")
-DEEP = ("rf", "tik_tok", "df")
+LEVELS = ("light", "balanced", "strong", "fast")
+DEFAULT = "balanced"
+RIVALS = {
+    "adaptive-tamaraw": "Adaptive Tamaraw",
+    "tamaraw": "Tamaraw",
+    "regulator": "RegulaTor",
+    "palette": "Palette",
+    "front": "FRONT",
+    "wtf-pad": "WTF-PAD",
+}
 
 
-def rows(*specs: str, dataset: Dataset = WANG14) -> list[Row]:
-    return [Row(dataset, spec) for spec in specs]
+def contender(dataset: Dataset, name: str, level: str = DEFAULT) -> Row:
+    """One of our levels, or a rival that is tuned to that level's costs."""
+    if name == "flock":
+        return Row(dataset, f"flock:{UNANNOUNCED},level={level}")
+    return Row(dataset, f"{name}:{UNANNOUNCED}", tuned_to=level)
 
 
-UNDEFENDED, HALF_DUPLEX = rows("none", "none:duplex=half")
-CONTROL = replace(UNDEFENDED, trains_on_all=True)
-DEFAULT, LEAST_FLATTERING = rows("flock", "flock:replay=causal,idle=true")
-# The rivals are told when a page ends, so this is the causal row to hold against theirs.
-CAUSAL = Row(WANG14, "flock:replay=causal")
-LEVELS = [
-    replace(row, level=level)
-    for level in ("light", "balanced", "strong")
-    for row in (DEFAULT, LEAST_FLATTERING)
+def leading(dataset: Dataset) -> list[Row]:
+    ours = [contender(dataset, "flock", level) for level in LEVELS]
+    return [Row(dataset, "none"), *ours, *(contender(dataset, rival) for rival in RIVALS)]
+
+
+def in_sessions(row: Row) -> Row:
+    spec = row.spec.replace(UNANNOUNCED, "session=true")
+    return replace(row, spec="none:session=true" if spec == "none" else spec)
+
+
+def _rows(*specs: str) -> list[Row]:
+    return [Row(WANG14, spec) for spec in specs]
+
+
+UNDEFENDED, HALF_DUPLEX, WTF_PAD, WALKIE_TALKIE = _rows(
+    "none", "none:duplex=half", "wtf-pad", "walkie-talkie"
+)
+DEPLOYED = _rows("paper", "paper:case=2")
+ORACLES = _rows("oracle", "oracle:duplex=half", "oracle:case=2", "oracle:case=2,duplex=half")
+WEAK_DETECTORS = _rows(
+    "oracle:duplex=half,detector=weak", "oracle:case=2,duplex=half,detector=weak"
+)
+PAPERS_ROWS = [UNDEFENDED, HALF_DUPLEX, WTF_PAD, WALKIE_TALKIE, *ORACLES]
+BASELINES = [
+    replace(HALF_DUPLEX, baseline=Baseline(retrained, budget))
+    for budget in (None, 0.5, 0.7)
+    for retrained in (False, True)
 ]
-DEPLOYED = rows("paper", "paper:case=2")
-ORACLES = rows("oracle", "oracle:duplex=half", "oracle:case=2", "oracle:case=2,duplex=half")
-WEAK_DETECTORS = rows("oracle:duplex=half,detector=weak", "oracle:case=2,duplex=half,detector=weak")
-
-# Each rival at the setting whose cost is nearest the default's on wang14, and then its others.
-WTF_PAD, WALKIE_TALKIE, FRONT, REGULATOR, TAMARAW = RIVALS = rows(
-    "wtf-pad",
-    "walkie-talkie",
-    "front:cells=1150,min-window=0.3,window=7",
-    "regulator:rate=150,decay=1,ratio=4,cap=5,budget=3500",
-    "tamaraw:out=60,in=8,multiple=50",
-)
-SWEEPS = rows(
-    *(f"wtf-pad:intensity={intensity}" for intensity in (0.5, 1.5)),
-    *(f"walkie-talkie:decoys={decoys}" for decoys in (2, 3)),
-    "front",
-    *(f"front:cells={cells},min-window=0.3,window=7" for cells in (600, 2500)),
-    "regulator",
-    "regulator:rate=220,budget=1900",
-    "regulator:rate=140,decay=1,ratio=4,cap=5,budget=2000",
-    "tamaraw",
-    "tamaraw:out=60,in=10",
-    *(f"tamaraw:out=60,in=8,multiple={multiple}" for multiple in (500, 1000)),
-)
-CAUSAL_RIVALS = rows(
-    f"{REGULATOR.spec},replay=causal",
-    f"{TAMARAW.spec},replay=causal",
-    "tamaraw:out=60,in=10,replay=causal",
-)
+LEAKAGE = [UNDEFENDED, WTF_PAD, WALKIE_TALKIE, ORACLES[0], contender(WANG14, "flock")]
+UNDER_RF = [
+    contender(WANG14, name) for name in ("flock", "tamaraw", "regulator", "palette", "front")
+]
 
 ALPHAS = (1, 3, 5, 7)
 STEPS = (70, 140, 210, 350)
@@ -74,78 +81,43 @@ def walk(oracle: Row, key: str, value: int) -> Row:
     )
 
 
-WALKS = [
+_WALKS = [
     walk(oracle, key, value)
     for oracle in ORACLES
     for key, values in [("alpha", ALPHAS), ("steps", STEPS)]
     for value in values
 ]
-BASELINES = [
-    replace(HALF_DUPLEX, baseline=Baseline(retrained, budget))
-    for budget in (None, 0.5, 0.7)
-    for retrained in (False, True)
+
+
+def _audited(rows: Iterable[Row]) -> list[Task]:
+    """All of the audit's attackers. A rival does not use the bundle, so the lookup is left out."""
+
+    def applies(attacker: str, defense: str) -> bool:
+        if attacker == "decisions":
+            return defense in ("flock", "adaptive-tamaraw", "tamaraw", "regulator", "palette")
+        return attacker != "lookup" or defense in ("flock", "paper")
+
+    return [(row, [one for one in ATTACKERS if applies(one, row.defense)]) for row in rows]
+
+
+def _each(rows: Iterable[Row], *attacks: str) -> list[Task]:
+    return [(row, attacks) for row in rows]
+
+
+PLAN = [
+    *_audited(
+        contender(dataset, name, level)
+        for name in (*RIVALS, "flock")
+        for dataset in DATASETS
+        for level in LEVELS
+    ),
+    *_audited(in_sessions(row) for dataset in DATASETS for row in leading(dataset)),
+    *_each(UNDER_RF, "rf"),
+    *_each([UNDER_RF[0], *PAPERS_ROWS, *WEAK_DETECTORS, *BASELINES[:2]], "df"),
+    *_each(PAPERS_ROWS, "knn", "cumul", "awf"),
+    *_each(BASELINES, "surrogate", "cumul"),
+    *_each([HALF_DUPLEX], "surrogate"),
+    *_each(LEAKAGE, "leakage"),
+    *_audited([*PAPERS_ROWS, *WEAK_DETECTORS, *DEPLOYED, Row(SHADOW23, "none")]),
+    *_each((row for row in _WALKS if row not in ORACLES), "burst_network"),
 ]
-LEAKAGE = [UNDEFENDED, WTF_PAD, WALKIE_TALKIE, ORACLES[0], REGULATOR, DEFAULT, LEAST_FLATTERING]
-SHADOW = rows(
-    "none",
-    DEFAULT.spec,
-    LEAST_FLATTERING.spec,
-    "paper",
-    "oracle",
-    "wtf-pad:intensity=0.82",
-    "walkie-talkie:decoys=2",
-    "front:cells=1070,min-window=0.3,window=4",
-    "regulator:rate=500,decay=0.9,threshold=6,ratio=6,cap=1.5,budget=2700",
-    "tamaraw:out=60,in=12,multiple=50",
-    "tamaraw:out=40,in=5",
-    dataset=SHADOW23,
-)
-
-
-@dataclass(frozen=True)
-class Setting:
-    repeats: int
-    epochs: int
-    plan: list[Task]
-
-
-def _audited(chosen: Iterable[Row]) -> list[Task]:
-    """The cheap attacks, and the two that need the bundle wherever they apply."""
-    by_defense = {"flock": ATTACKERS, "paper": ("lookup", *CHEAP)}
-    return [(row, by_defense.get(row.defense, CHEAP)) for row in chosen]
-
-
-def _each(chosen: Iterable[Row], *attacks: str) -> list[Task]:
-    return [(row, attacks) for row in chosen]
-
-
-SETTINGS = {
-    "quick": Setting(
-        repeats=1,
-        epochs=3,
-        plan=[
-            *_audited([UNDEFENDED, DEFAULT, LEAST_FLATTERING, DEPLOYED[0], ORACLES[0], *RIVALS]),
-            *_each([UNDEFENDED, DEFAULT], "cumul", "rf", "df"),
-        ],
-    ),
-    "full": Setting(
-        repeats=4,
-        epochs=16,
-        plan=[
-            *_each([CONTROL], *CHEAP, *DEEP, *CLASSICAL),
-            *_audited([UNDEFENDED, DEFAULT, LEAST_FLATTERING]),
-            *_each([DEFAULT, LEAST_FLATTERING, UNDEFENDED], *DEEP, *CLASSICAL),
-            *_audited([*RIVALS, *DEPLOYED, *LEVELS, *SWEEPS, CAUSAL, *CAUSAL_RIVALS]),
-            *_audited([HALF_DUPLEX, *ORACLES, *WEAK_DETECTORS, *SHADOW]),
-            *_each(WALKS, "burst_network"),
-            *_each([HALF_DUPLEX, *BASELINES], "surrogate", "cumul"),
-            *_each(LEAKAGE, "leakage"),
-            *_each([REGULATOR, FRONT, WTF_PAD, WALKIE_TALKIE, TAMARAW], "rf"),
-            *_each([*ORACLES, WTF_PAD, WALKIE_TALKIE, HALF_DUPLEX], *CLASSICAL, "df"),
-            *_each([*RIVALS, *DEPLOYED, *ORACLES], *DEEP, *CLASSICAL),
-            *_each([*BASELINES, *WEAK_DETECTORS], "df"),
-            *_each(LEVELS, *DEEP, *CLASSICAL),
-            *_each(SHADOW, "rf"),
-        ],
-    ),
-}

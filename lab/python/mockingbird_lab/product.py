@@ -2,16 +2,17 @@
 
 import fcntl
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mockingbird_lab.results import Dataset, LabError, Row
 
-ATTACKERS = ("lookup", "forest", "burst_network", "decisions")
+UNANNOUNCED = "replay=causal,idle=true"
 
 
 @dataclass(frozen=True)
@@ -19,29 +20,43 @@ class Product:
     binary: str
     work: Path
     sources: Mapping[Dataset, Path]
-    report: Callable[[str], None]
+    repeats: int
+    seed: int
 
     def trial(
-        self,
-        row: Row,
-        attackers: Sequence[str],
-        repeats: int,
-        seed: int,
-        export: Path | None = None,
+        self, row: Row, attackers: Sequence[str], export: Path | None = None
     ) -> dict[str, Any]:
-        directory = self._published(row.dataset, row.level)
+        spec = self._tuned(row) if row.tuned_to else row.spec
+        return self._trial(
+            replace(row, spec=spec), attackers, *(["--export", export] if export else [])
+        )
+
+    def _tuned(self, row: Row) -> str:
+        """A rival is tuned once, on single visits as our paces are, and keeps that in sessions."""
+        alone = replace(row, spec=f"{row.defense}:{UNANNOUNCED}")
+
+        def tune(path: Path) -> None:
+            path.write_text(self._trial(alone, [], "--tune-to", row.tuned_to)["defense"])
+
+        path = self._made_once(self.work / row.dataset.name / f"{row.defense}-{row.tuned_to}", tune)
+        return path.read_text().replace(alone.spec, row.spec)
+
+    def _trial(self, row: Row, attackers: Sequence[str], *more: object) -> dict[str, Any]:
+        directory = self.published(row.dataset)
         options = {
             "--bundle": directory / "public/v1/bundle",
             "--trust": directory / "trust.toml",
             "--defense": row.spec,
             "--attackers": ",".join(attackers) or "none",
-            "--repeats": repeats,
-            "--seed": seed,
+            "--repeats": self.repeats,
+            "--seed": self.seed,
             "--attack-from": row.attack_from,
             "--unseen-from": row.dataset.unseen_from,
-        } | ({"--export": export} if export else {})
+        }
         words = [word for option in options.items() for word in option]
-        outcome: dict[str, Any] = json.loads(self._call("trial", self._traces(row.dataset), *words))
+        # The other cores have cells of their own.
+        text = self._call("trial", self._traces(row.dataset), *words, *more, RAYON_NUM_THREADS="1")
+        outcome: dict[str, Any] = json.loads(text)
         return outcome
 
     def _traces(self, dataset: Dataset) -> Path:
@@ -51,7 +66,7 @@ class Product:
             lambda folder: self._call("traces", self.sources[dataset], "--to-text", folder),
         )
 
-    def _published(self, dataset: Dataset, level: str) -> Path:
+    def published(self, dataset: Dataset) -> Path:
         def link_early_visits(folder: Path) -> None:
             folder.mkdir()
             for path in self._traces(dataset).iterdir():
@@ -61,15 +76,14 @@ class Product:
                     (folder / path.name).hardlink_to(path)
 
         def publish(directory: Path) -> None:
-            self.report(f"publishing the {level} bundle for {dataset.name}")
             visits = self._made_once(self.work / dataset.name / "published", link_early_visits)
             self._call("init", directory)
             # The longest validity, so that a run can be resumed weeks later.
             settings = directory / "mockingbird.toml"
-            settings.write_text(f'level = "{level}"\nvalidity = "90d"\n{settings.read_text()}')
+            settings.write_text(f'validity = "90d"\n{settings.read_text()}')
             self._call("publish", directory, "--traces", visits, "--force")
 
-        return self._made_once(self.work / dataset.name / level, publish)
+        return self._made_once(self.work / dataset.name / "directory", publish)
 
     @staticmethod
     def _made_once(folder: Path, make: Callable[[Path], object]) -> Path:
@@ -83,10 +97,12 @@ class Product:
                 partial.rename(folder)
         return folder
 
-    def _call(self, *arguments: object) -> str:
+    def _call(self, *arguments: object, **variables: str) -> str:
         command = [self.binary, *map(str, arguments)]
         try:
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            done = subprocess.run(
+                command, capture_output=True, text=True, check=False, env=os.environ | variables
+            )
         except OSError as error:
             raise LabError(
                 f"cannot run {self.binary} ({error.strerror}); build it with "

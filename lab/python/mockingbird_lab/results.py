@@ -1,12 +1,13 @@
 """The cells of the tables, and the folder that keeps the finished ones."""
 
-import fcntl
 import json
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
+
+# Those of `mockingbird audit`, which `mockingbird trial` runs itself.
+ATTACKERS = ("lookup", "forest", "windows", "burst_network", "decisions")
 
 
 class LabError(Exception):
@@ -41,7 +42,7 @@ class Row:
 
     dataset: Dataset
     spec: str
-    level: str = "balanced"
+    tuned_to: str | None = None
     trains_on_all: bool = False
     baseline: Baseline | None = None
 
@@ -54,9 +55,8 @@ class Row:
         return 0 if self.trains_on_all else self.dataset.attack_from
 
     def __str__(self) -> str:
-        level = self.level if self.defense in ("flock", "even") else None
-        extras = [level, self.baseline, "all-visits" if self.trains_on_all else None]
-        return " ".join([self.dataset.name, self.spec, *(str(extra) for extra in extras if extra)])
+        parts = [self.dataset.name, self.spec, self.tuned_to, self.baseline]
+        return " ".join(str(part) for part in parts if part)
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,12 @@ class Result:
 
     extra_cells: float
     extra_time: float
-    delay_model: str
+    defense: str
     unseen: int
     cpu_seconds: float
     top: list[float] = field(default_factory=list)
+    five_visits: float | None = None
+    most_exposed: list[dict[str, Any]] = field(default_factory=list)
     leaked_bits: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -76,17 +78,10 @@ class Result:
         return self.top[0]
 
     @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for the accuracy."""
-        pull = 1.96**2 / self.unseen
-        spread = math.sqrt(pull * self.accuracy * (1 - self.accuracy) + pull**2 / 4)
-        centre = self.accuracy + pull / 2
-        return (centre - spread) / (1 + pull), (centre + spread) / (1 + pull)
-
-    @property
     def margin(self) -> float:
-        low, high = self.interval
-        return (high - low) / 2
+        """Half of Wilson's 95% interval for the accuracy."""
+        pull = 1.96**2 / self.unseen
+        return math.sqrt(pull * self.accuracy * (1 - self.accuracy) + pull**2 / 4) / (1 + pull)
 
 
 class Results:
@@ -119,21 +114,12 @@ class Results:
         found = [(name, one) for name in names if (one := self.get(row, name)) and one.top]
         return dict(sorted(found, key=lambda pair: -pair[1].accuracy))
 
-    def best(self, row: Row) -> Result | None:
-        return next(iter(self.attacks_on(row).values()), None)
+    def audited(self, row: Row) -> dict[str, Result]:
+        """Those of them that every defense faces, so that rows compare."""
+        return {name: one for name, one in self.attacks_on(row).items() if name in ATTACKERS}
 
-    @contextmanager
-    def claim(self, row: Row, attack: str) -> Iterator[bool]:
-        """Whether this process may run the cell. Several can share a folder; a crash frees it."""
-        path = self._path(row, attack).with_suffix(".lock")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                yield False
-            else:
-                yield True
+    def best(self, row: Row) -> Result | None:
+        return next(iter(self.audited(row).values()), None)
 
     def _path(self, row: Row, attack: str) -> Path:
         return self.folder / str(row).replace(" ", "_").replace(":", "_") / f"{attack}.json"

@@ -1,99 +1,112 @@
 """The evaluation's tables, in Markdown. Figures are in percent, and the paper's are in brackets."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from mockingbird_lab import plan, published
-from mockingbird_lab.product import ATTACKERS
-from mockingbird_lab.results import Result, Results, Row
+from mockingbird_lab.results import ATTACKERS, Dataset, Result, Results, Row
 
 NOT_RUN = "·"
 ATTACK_NAMES = {
     "lookup": "Lookup",
     "decisions": "Decisions",
     "forest": "k-FP",
+    "windows": "Windows",
     "burst_network": "Burst network",
     "cumul": "CUMUL",
     "knn": "k-NN",
     "awf": "AWF",
     "df": "DF",
-    "tik_tok": "Tik-Tok",
     "rf": "RF",
     "surrogate": "Target network",
 }
-_COST_HEADS = ("Delay model", "Extra cells", "Extra time")
 
 
-def control(results: Results) -> str:
-    attacks = [*plan.CHEAP, *plan.CLASSICAL, *plan.DEEP]
-    lines = [
-        [
-            f"{row.attack_from}-{row.dataset.unseen_from - 1}",
-            *(_with_margin(results.get(row, attack)) for attack in attacks),
-        ]
-        for row in (plan.CONTROL, plan.UNDEFENDED)
-    ]
-    return _table(["Training visits", *map(ATTACK_NAMES.get, attacks)], lines)
+def leading(results: Results) -> str:
+    def figures(row: Row) -> list[str]:
+        best = results.best(row)
+        costs = [_percent(best.extra_cells), _percent(best.extra_time)] if best else [NOT_RUN] * 2
+        return [f"**{_with_margin(best)}**", *costs]
+
+    heads = ["Site named", "Extra cells", "Extra time"]
+    return _by_dataset(
+        [*heads, f"In sessions: {heads[0].lower()}", *heads[1:]],
+        lambda dataset: (
+            [_name(row), *figures(row), *figures(plan.in_sessions(row))]
+            for row in plan.leading(dataset)
+        ),
+    )
 
 
-def wang14(results: Results) -> str:
-    rows = [plan.UNDEFENDED, *plan.LEVELS, *plan.DEPLOYED, plan.ORACLES[0], *plan.RIVALS]
-    return _by_attack(results, rows, [*ATTACKERS, *plan.CLASSICAL, *plan.DEEP])
+def curves(results: Results) -> str:
+    """Each rival at each level's cost. One that beats that level on all three counts is bold."""
 
-
-def shadow23(results: Results) -> str:
-    return _by_attack(results, plan.SHADOW, [*ATTACKERS, "rf"])
-
-
-def estimate(results: Results) -> str:
-    """Whether any attack beats what `audit` would report by more than its margin of error."""
-    lines = []
-    for row in [*plan.LEVELS, *(row for row in plan.SHADOW if row.defense == "flock")]:
-        found = results.attacks_on(row)
-        audit, other = (
-            next((name for name in found if (name in ATTACKERS) == in_audit), None)
-            for in_audit in (True, False)
+    def cell(dataset: Dataset, name: str, level: str) -> str:
+        theirs, ours = (
+            results.best(plan.contender(dataset, one, level)) for one in (name, "flock")
         )
-        if audit and other:
-            lead = found[other].accuracy - found[audit].accuracy
-            lines.append(
-                [
-                    f"{row.dataset.name} {_name(row)}",
-                    _with_margin(found.get("decisions")),
-                    _with_margin(found[audit], audit),
-                    _with_margin(found[other], other),
-                    "**yes**" if lead > found[audit].margin else "no",
-                ]
-            )
-    heads = ["Defense", "Decisions alone", "`audit`'s best", "Best other", "Beyond the margin?"]
-    return _table(heads, lines)
+        if not (theirs and ours):
+            return NOT_RUN
+        text = (
+            f"{100 * theirs.accuracy:.1f} at {_percent(theirs.extra_cells)}, "
+            f"{_percent(theirs.extra_time)} (x{ours.accuracy / max(theirs.accuracy, 1e-3):.2f})"
+        )
+        counts = ("accuracy", "extra_cells", "extra_time")
+        wins = all(getattr(theirs, count) < getattr(ours, count) for count in counts)
+        return f"**{text}**" if wins else text
+
+    return _by_dataset(
+        [f"Tuned to `{level}`" for level in plan.LEVELS],
+        lambda dataset: (
+            [title, *(cell(dataset, name, level) for level in plan.LEVELS)]
+            for name, title in plan.RIVALS.items()
+        ),
+    )
 
 
-def sweeps(results: Results) -> str:
-    """Every setting of the rivals, with the default's accuracy as a share of each one's."""
-    rivals = [*plan.DEPLOYED, *plan.RIVALS, *plan.SWEEPS]
-    order = [row.defense for row in rivals]
+def exposed(results: Results) -> str:
+    def line(row: Row) -> list[str]:
+        found = results.audited(row).values()
+        five = max((one.five_visits for one in found if one.five_visits is not None), default=None)
+        sites = next((one.most_exposed[:3] for one in found), [])
+        listed = ", ".join(f"{one['right']} of {one['guesses']} for {one['site']}" for one in sites)
+        return [_name(row), _beside(five, None), listed or NOT_RUN]
 
-    def place(row: Row) -> tuple[int, float]:
+    heads = ["Five visits", "Right guesses for the most exposed sites"]
+    return _by_dataset(heads, lambda dataset: map(line, plan.leading(dataset)))
+
+
+def attackers(results: Results) -> str:
+    attacks = [*ATTACKERS, "rf", "df"]
+
+    def line(row: Row) -> list[str]:
+        found = (results.get(row, attack) for attack in attacks)
+        return [_name(row), *(f"{100 * one.accuracy:.1f}" if one else "" for one in found)]
+
+    rows = [*plan.leading(plan.WANG14), *plan.DEPLOYED]
+    return _table([plan.WANG14.name, *map(ATTACK_NAMES.get, attacks)], map(line, rows))
+
+
+def settings(results: Results) -> str:
+    def line(row: Row) -> list[str]:
         best = results.best(row)
-        return order.index(row.defense), best.extra_cells if best else math.inf
+        tuned = f"`{best.defense.removeprefix(f'{row.spec},')}`" if best else NOT_RUN
+        return [f"`{row.defense}`", str(row.tuned_to), tuned]
 
-    def line(row: Row, default: Result | None) -> list[str]:
-        best = results.best(row)
-        ratio = default.accuracy / best.accuracy if default and best and best.accuracy else None
-        return [_name(row), *_cost(best), _best(results, row), f"{ratio:.2f}" if ratio else NOT_RUN]
-
-    lines = [
-        line(row, results.best(default))
-        for default, rows in [(plan.DEFAULT, rivals), (plan.CAUSAL, plan.CAUSAL_RIVALS)]
-        for row in [default, *sorted(rows, key=place)]
-    ]
-    return _table(["Defense", *_COST_HEADS, "Best attack", "`flock` ÷ this"], lines)
+    return _by_dataset(
+        ["Tuned to", "Settings"],
+        lambda dataset: (
+            line(plan.contender(dataset, name, level))
+            for name in plan.RIVALS
+            for level in plan.LEVELS
+        ),
+    )
 
 
 def paper(results: Results) -> str:
-    attacks = ["df", "awf", "cumul", "forest", "knn", "burst_network"]
-    return _beside_the_paper(results, published.ACCURACY, published.ACCURACY, attacks)
+    attacks = ["df", "awf", "cumul", "forest", "knn", "burst_network", "lookup"]
+    return _beside_the_paper(
+        results, [*published.ACCURACY, *plan.DEPLOYED], published.ACCURACY, attacks
+    )
 
 
 def baselines(results: Results) -> str:
@@ -108,7 +121,7 @@ def top_k(results: Results) -> str:
         figures = (_beside(best.top[k - 1] if best else None, theirs.get(k)) for k in range(1, 11))
         return [_name(row), ATTACK_NAMES.get(attack, NOT_RUN), *figures]
 
-    rows = [plan.UNDEFENDED, plan.DEFAULT, plan.LEAST_FLATTERING, *published.TOP_K]
+    rows = [plan.UNDEFENDED, plan.contender(plan.WANG14, "flock"), *published.TOP_K]
     return _table(["Defense", "Attack", *map(str, range(1, 11))], map(line, rows))
 
 
@@ -143,19 +156,13 @@ def leakage(results: Results) -> str:
 TABLES: dict[str, Callable[[Results], str]] = {
     table.__name__: table
     for table in (
-        control, wang14, estimate, sweeps, shadow23, paper, top_k, walks, baselines, leakage,
+        leading, curves, exposed, attackers, settings, paper, top_k, walks, baselines, leakage,
     )
 }  # fmt: skip
 
 
-def _by_attack(results: Results, rows: Iterable[Row], attacks: Sequence[str]) -> str:
-    def line(row: Row) -> list[str]:
-        best, found = results.best(row), results.attacks_on(row)
-        each = (_percent(found[name].accuracy) if name in found else NOT_RUN for name in attacks)
-        return [_name(row), *_cost(best), f"**{_with_margin(best)}**" if best else NOT_RUN, *each]
-
-    heads = ["Defense", *_COST_HEADS, "Best", *map(ATTACK_NAMES.get, attacks)]
-    return _table(heads, map(line, rows))
+def _by_dataset(heads: Sequence[str], lines: Callable[[Dataset], Iterable[Sequence[str]]]) -> str:
+    return "\n\n".join(_table([one.name, *heads], lines(one)) for one in plan.DATASETS)
 
 
 def _beside_the_paper(
@@ -165,9 +172,10 @@ def _beside_the_paper(
     attacks: Sequence[str],
 ) -> str:
     def line(row: Row) -> list[str]:
-        best, found, theirs = results.best(row), results.attacks_on(row), figures.get(row, {})
+        found, theirs = results.attacks_on(row), figures.get(row, {})
+        best = next(iter(found.values()), None)
         each = (
-            _beside(found[name].accuracy if name in found else None, theirs.get(name))
+            _beside(found[name].accuracy, theirs.get(name)) if name in found else ""
             for name in attacks
         )
         return [
@@ -180,25 +188,15 @@ def _beside_the_paper(
 
 
 def _name(row: Row) -> str:
-    return f"`{row.baseline or row.spec}`" + (f" {row.level}" if row.defense == "flock" else "")
+    if row.tuned_to:
+        return plan.RIVALS[row.defense]
+    if row.defense == "flock":
+        return f"Mockingbird, `{row.spec.rpartition('=')[2]}`"
+    return "No defense" if row.spec == "none" else f"`{row.baseline or row.spec}`"
 
 
-def _cost(result: Result | None) -> list[str]:
-    if result is None:
-        return [NOT_RUN] * len(_COST_HEADS)
-    return [result.delay_model, _percent(result.extra_cells), _percent(result.extra_time)]
-
-
-def _best(results: Results, row: Row) -> str:
-    attack, best = next(iter(results.attacks_on(row).items()), (None, None))
-    return _with_margin(best, attack)
-
-
-def _with_margin(result: Result | None, attack: str | None = None) -> str:
-    if result is None:
-        return NOT_RUN
-    by = f", {ATTACK_NAMES[attack]}" if attack else ""
-    return f"{100 * result.accuracy:.1f} ± {100 * result.margin:.1f}{by}"
+def _with_margin(result: Result | None) -> str:
+    return f"{100 * result.accuracy:.1f} ± {100 * result.margin:.1f}" if result else NOT_RUN
 
 
 def _beside(ours: float | None, theirs: float | None) -> str:

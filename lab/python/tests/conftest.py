@@ -25,4 +25,4 @@ def split() -> Split:
 @pytest.fixture
 def effort() -> Effort:
     # Batch normalization needs some 60 steps to settle.
-    return Effort(epochs=32, seed=1, report=lambda _: None)
+    return Effort(epochs=32, seed=1)

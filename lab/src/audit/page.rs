@@ -2,39 +2,17 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use mockingbird_schema::Cell;
-use plotters::coord::Shift;
-use plotters::prelude::*;
 
 use super::report::{DefenseResult, Report};
+use super::table::Table;
 
-const STYLE: &str = "body{font:15px/1.5 system-ui,sans-serif;max-width:60rem;margin:2rem auto;padding:0 1rem;color:#222;background:#fff}\
-    table{border-collapse:collapse}th,td{text-align:left;padding:.15rem 1rem .15rem 0;border-bottom:1px solid #ddd}\
-    h2{font-size:1.1rem;margin-top:2rem}svg{max-width:100%;height:auto}.warning{background:#fde8d0;padding:.5rem 1rem}";
-const REAL: RGBColor = RGBColor(0, 94, 168);
-const DUMMY: RGBColor = RGBColor(240, 170, 70);
-const BARS: usize = 120;
-
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn = Result<(), Box<dyn std::error::Error>>;
+const STYLE: &str = include_str!("page.css");
+/// A visit is drawn in this many slices of time.
+const SLICES: usize = 120;
 
 impl Report {
-    /// The tables, with plots of cost against protection and of a visit before and after.
+    /// The verdict and the tables, with plots of cost and protection and of a visit before and after.
     pub fn to_html(&self) -> String {
-        let [summary, others @ ..] = self.tables().map(|table| {
-            html! {
-                h2 { (table.title) }
-                table {
-                    tr { @for title in table.header { th { (title) } } }
-                    @for row in &table.rows { tr { @for cell in row { td { (cell) } } } }
-                }
-            }
-        });
-        let before = &self.defenses[0];
-        let after = self
-            .defenses
-            .iter()
-            .find(|defense| defense.name.starts_with("flock"))
-            .or(self.defenses.last());
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -43,112 +21,98 @@ impl Report {
                 title { "Mockingbird audit" }
                 style { (PreEscaped(STYLE)) }
                 h1 { "Mockingbird audit" }
-                p { (self.method()) }
                 @for warning in &self.warnings { p.warning { (warning) } }
-                (summary)
-                h2 { "Cost against protection" }
-                (plot(380, |area| cost_against_protection(area, &self.defenses)))
+                p.verdict { (self.verdict()) }
+                p { (self.method()) }
+                h2 { "Each defense at a glance" }
+                p { "Shorter is better. A cell is Tor's unit of about 500 bytes, and extra cells are the dummies that a defense adds." }
+                (bars(&self.defenses))
                 h2 { "A visit of median size, before and after" }
-                p { "Real cells are blue and dummies orange. An observer cannot tell them apart. Outgoing cells point up." }
-                (plot(440, |area| before_and_after(area, [before, after.unwrap_or(before)])))
-                @for table in others { (table) }
+                p {
+                    "Time runs to the right. Cells to the network point up, and cells from it down. "
+                    b.real { "Real cells" } " are blue and " b.dummy { "dummies" }
+                    " orange, but an observer cannot tell them apart."
+                }
+                (before_and_after([&self.defenses[0], self.leading()]))
+                @for one in &self.tables() { (table(one)) }
             }
         };
         page.into_string()
     }
 }
 
-fn plot(height: u32, draw: impl FnOnce(&Area<'_>) -> Drawn) -> Markup {
-    let mut svg = String::new();
-    let drawn = draw(&SVGBackend::with_string(&mut svg, (900, height)).into_drawing_area());
-    match drawn {
-        Ok(()) => PreEscaped(svg),
-        Err(cause) => html! { p.warning { "The plot failed: " (cause) } },
+fn table(table: &Table) -> Markup {
+    html! {
+        h2 { (table.title) }
+        div.scrolls {
+            table {
+                tr { @for column in &table.columns { th { (column.title) } } }
+                @for row in table.rows() { tr { @for cell in row { td { (cell) } } } }
+            }
+        }
+        dl { @for (term, meaning) in table.terms() { div { dt { (term) } dd { (meaning) } } } }
     }
 }
 
-fn cost_against_protection(area: &Area<'_>, defenses: &[DefenseResult]) -> Drawn {
-    let point = |defense: &DefenseResult| {
-        (100.0 * defense.cost.extra_cells.overall, 100.0 * defense.site_named)
+/// Each defense has a line of its own, so that none can hide another.
+fn bars(defenses: &[DefenseResult]) -> Markup {
+    let figures = |one: &DefenseResult| {
+        [one.site_named, one.cost.extra_cells.overall, one.cost.extra_time.overall]
     };
-    let dearest = defenses.iter().map(|defense| point(defense).0).fold(50.0, f32::max);
-    let mut chart = ChartBuilder::on(area)
-        .margin(10)
-        .x_label_area_size(45)
-        .y_label_area_size(55)
-        .build_cartesian_2d(0.0..1.1 * dearest, 0.0..105_f32)?;
-    let percent = |value: &f32| format!("{value:.0}%");
-    chart
-        .configure_mesh()
-        .max_light_lines(0)
-        .label_style(("sans-serif", 16))
-        .x_desc("Extra cells")
-        .y_desc("Site named")
-        .x_label_formatter(&percent)
-        .y_label_formatter(&percent)
-        .draw()?;
-    for (index, defense) in defenses.iter().enumerate() {
-        let color = Palette99::pick(index).filled();
-        chart
-            .draw_series([Circle::new(point(defense), 6, color)])?
-            .label(defense.name)
-            .legend(move |(x, y)| Circle::new((x + 10, y), 6, color));
+    let longest =
+        [0, 1, 2].map(|at| defenses.iter().map(|one| figures(one)[at]).fold(1.0, f32::max));
+    html! {
+        table.bars {
+            tr { th { "Defense" } th { "Site named" } th { "Extra cells" } th { "Extra time" } }
+            @for defense in defenses {
+                tr {
+                    td title=(defense.description) { (defense.name) }
+                    @for (share, longest) in figures(defense).into_iter().zip(longest) {
+                        td {
+                            (format!("{:.0}%", 100.0 * share))
+                            div style=(format!("width:{:.1}%", 100.0 * share / longest)) {}
+                        }
+                    }
+                }
+            }
+        }
     }
-    let mut legend = chart.configure_series_labels();
-    Ok(legend
-        .position(SeriesLabelPosition::MiddleRight)
-        .background_style(WHITE.mix(0.8))
-        .label_font(("sans-serif", 16))
-        .draw()?)
 }
 
-fn before_and_after(area: &Area<'_>, defenses: [&DefenseResult; 2]) -> Drawn {
+/// Both have the same scales. The text is outside the pictures, so that it stays legible on a phone.
+fn before_and_after(defenses: [&DefenseResult; 2]) -> Markup {
     let seconds = |&(cell, _): &(Cell, bool)| cell.time().as_secs_f64();
-    let end = defenses
-        .iter()
-        .flat_map(|defense| defense.example.last())
-        .map(seconds)
-        .fold(1e-3, f64::max);
-    let bar_width = end / BARS as f64;
-    // Cells a second in each bar, for each direction: the real ones, and all.
-    let bars = defenses.map(|defense| {
-        let mut bars = vec![[[0.0; 2]; 2]; BARS];
+    let end = defenses.iter().flat_map(|one| one.example.last()).map(seconds).fold(1e-3, f64::max);
+    // For each slice and direction: the real cells, and all.
+    let counts = defenses.map(|defense| {
+        let mut counts = [[[0_i32; 2]; 2]; SLICES];
         for frame @ &(cell, real) in &defense.example {
-            let [real_rate, rate] = &mut bars
-                [((seconds(frame) / bar_width) as usize).min(BARS - 1)][cell.direction() as usize];
-            let step = f64::from(cell.direction().sign()) / bar_width;
-            (*real_rate, *rate) = (*real_rate + if real { step } else { 0.0 }, *rate + step);
+            let slice = ((seconds(frame) / end * SLICES as f64) as usize).min(SLICES - 1);
+            let [reals, all] = &mut counts[slice][cell.direction() as usize];
+            (*reals, *all) = (*reals + i32::from(real), *all + 1);
         }
-        bars
+        counts
     });
-    let rates = || bars.iter().flatten().flatten().flatten().copied();
-    let (lowest, highest) = (rates().fold(-1.0, f64::min), rates().fold(1.0, f64::max));
-    for ((area, defense), bars) in area.split_evenly((2, 1)).iter().zip(defenses).zip(&bars) {
-        let mut chart = ChartBuilder::on(area);
-        chart
-            .caption(defense.description, ("sans-serif", 17))
-            .margin(6)
-            .x_label_area_size(40)
-            .y_label_area_size(65);
-        let mut chart = chart.build_cartesian_2d(0.0..end, lowest..highest)?;
-        let size = |rate: &f64| format!("{:.0}", rate.abs());
-        chart
-            .configure_mesh()
-            .disable_mesh()
-            .y_labels(5)
-            .label_style(("sans-serif", 15))
-            .x_desc("Seconds")
-            .y_desc("Cells a second")
-            .y_label_formatter(&size)
-            .draw()?;
-        for (which, color) in [(1, DUMMY), (0, REAL)] {
-            let rectangles = bars.iter().enumerate().flat_map(|(at, directions)| {
-                let (left, right) = (at as f64 * bar_width, (at + 1) as f64 * bar_width);
-                let rates = directions.iter().map(|rates| rates[which]).filter(|&rate| rate != 0.0);
-                rates.map(move |rate| Rectangle::new([(left, 0.0), (right, rate)], color.filled()))
-            });
-            chart.draw_series(rectangles)?;
+    let [up, down] =
+        [0, 1].map(|side| counts.iter().flatten().map(|slice| slice[side][1]).fold(1, i32::max));
+    let outline = |counts: &[[[i32; 2]; 2]], which: usize| -> String {
+        let slice = |(at, [up, down]): (usize, &[[i32; 2]; 2])| {
+            format!("M{at} {}h1V{}h-1z", -up[which], down[which])
+        };
+        counts.iter().enumerate().map(slice).collect()
+    };
+    html! {
+        @for (defense, counts) in defenses.into_iter().zip(&counts) {
+            figure {
+                figcaption { b { (defense.name) } ": " (defense.example.len()) " cells" }
+                svg viewBox=(format!("0 -{up} {SLICES} {}", up + down)) preserveAspectRatio="none"
+                    role="img" aria-label=(defense.description) {
+                    path.dummy d=(outline(counts, 1)) {}
+                    path.real d=(outline(counts, 0)) {}
+                    path.zero d=(format!("M0 0H{SLICES}")) {}
+                }
+                div.axis { @for share in [0.0, 0.5, 1.0] { span { (format!("{:.0} s", share * end)) } } }
+            }
         }
     }
-    Ok(())
 }

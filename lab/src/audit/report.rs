@@ -95,7 +95,7 @@ pub struct AttackResult {
     pub five_visits: Option<f32>,
     /// Absent if there are no visits to the open world.
     pub open_world: Option<OpenWorld>,
-    /// The sites that it names most often.
+    /// The sites about which it is most often right when it names them.
     pub most_exposed: Vec<ExposedSite>,
 }
 
@@ -115,10 +115,14 @@ pub struct OpenWorld {
 pub struct ExposedSite {
     /// The site.
     pub site: Site,
-    /// The share of its visits.
+    /// The share of its visits that are named.
     pub named: f32,
     /// How many visits it had.
     pub visits: usize,
+    /// For how many visits, to any site, it was the attacker's guess.
+    pub guesses: usize,
+    /// How many of those guesses were right.
+    pub right: usize,
 }
 
 impl DefenseResult {

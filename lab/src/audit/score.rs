@@ -10,6 +10,8 @@ use crate::experiment::{Scored, named_within};
 
 const VISITS_TOGETHER: usize = 5;
 const MOST_EXPOSED: usize = 10;
+/// Added to the guesses of a site when ranking, so that one lucky guess does not lead.
+const UNLUCKY_GUESSES: usize = 3;
 
 /// `closed` is in order of class.
 pub(super) fn attack(
@@ -19,21 +21,6 @@ pub(super) fn attack(
     open: Option<&[Scored]>,
 ) -> AttackResult {
     let within = |guesses: usize, visits: &[Scored]| named_within(guesses, visits, sites.len());
-    let by_site = || closed.chunk_by(|a, b| a.1 == b.1);
-    let sum = |visits: &[Scored]| {
-        let total = |class: usize| visits.iter().map(|(scores, _)| scores[class]).sum();
-        ((0..sites.len()).map(total).collect(), visits[0].1)
-    };
-    let together: Vec<Scored> =
-        by_site().flat_map(|visits| visits.chunks_exact(VISITS_TOGETHER)).map(sum).collect();
-    let exposure = |visits: &[Scored]| ExposedSite {
-        site: sites[visits[0].1].clone(),
-        named: within(1, visits),
-        visits: visits.len(),
-    };
-    let mut most_exposed: Vec<_> = by_site().map(exposure).collect();
-    most_exposed.sort_by(|a, b| b.named.total_cmp(&a.named).then(b.visits.cmp(&a.visits)));
-    most_exposed.truncate(MOST_EXPOSED);
     let top1 = within(1, closed);
     AttackResult {
         attacker,
@@ -41,10 +28,48 @@ pub(super) fn attack(
         margin: 1.96 * (top1 * (1.0 - top1) / closed.len() as f32).sqrt(),
         top2: within(2, closed),
         top10: within(10, closed),
-        five_visits: (!together.is_empty()).then(|| within(1, &together)),
+        five_visits: five_visits(closed, sites.len()),
         open_world: open.map(|open| open_world(open, sites.len())),
-        most_exposed,
+        most_exposed: most_exposed(closed, sites),
     }
+}
+
+/// `closed` is in order of class.
+pub(crate) fn five_visits(closed: &[Scored], sites: usize) -> Option<f32> {
+    let sum = |visits: &[Scored]| {
+        let total = |class: usize| visits.iter().map(|(scores, _)| scores[class]).sum();
+        ((0..sites).map(total).collect(), visits[0].1)
+    };
+    let by_site = closed.chunk_by(|a, b| a.1 == b.1);
+    let together: Vec<Scored> =
+        by_site.flat_map(|visits| visits.chunks_exact(VISITS_TOGETHER)).map(sum).collect();
+    (!together.is_empty()).then(|| named_within(1, &together, sites))
+}
+
+/// A site that is the guess for every short visit is always named, and yet not exposed. So sites
+/// are ranked by how often the guess is right.
+pub(crate) fn most_exposed(closed: &[Scored], sites: &[&Site]) -> Vec<ExposedSite> {
+    let mut counts = vec![[0; 3]; sites.len()];
+    for (scores, class) in closed {
+        let better = |best: usize, other| if scores[other] > scores[best] { other } else { best };
+        let guess = (0..sites.len()).fold(0, better);
+        counts[*class][0] += 1;
+        counts[guess][1] += 1;
+        counts[guess][2] += usize::from(guess == *class);
+    }
+    let exposure = |(&site, [visits, guesses, right]): (&&Site, [usize; 3])| ExposedSite {
+        site: site.clone(),
+        named: share(right, visits),
+        visits,
+        guesses,
+        right,
+    };
+    let all = sites.iter().zip(counts).map(exposure);
+    let mut exposed: Vec<_> = all.filter(|site| site.right > 0).collect();
+    let sureness = |site: &ExposedSite| share(site.right, site.guesses + UNLUCKY_GUESSES);
+    exposed.sort_by(|a, b| sureness(b).total_cmp(&sureness(a)));
+    exposed.truncate(MOST_EXPOSED);
+    exposed
 }
 
 /// The attacker raises an alarm when its best site leads the open world by some threshold. It is
@@ -123,7 +148,9 @@ mod tests {
         closed.extend([(vec![9.0, 0.0, 0.0], 0), (vec![0.0, 1.0, 0.0], 1)]);
         let result = attack(Attacker::Forest, &sites.each_ref(), &closed, None);
         assert_eq!((result.top1, result.top2, result.five_visits), (2.0 / 6.0, 1.0, Some(1.0)));
-        assert_eq!(result.most_exposed[0].site, sites[1]);
+        // The second site is always named, but so are most visits to the first.
+        let exposed = result.most_exposed.iter().map(|one| (&one.site, one.right, one.guesses));
+        assert!(exposed.eq([(&sites[0], 1, 1), (&sites[1], 1, 5)]));
     }
 
     #[test]

@@ -1,12 +1,13 @@
 //! RegulaTor (Holland and Hopper, PETS 2022): the bridge sends in surges that decay, and the client
 //! answers at a fixed ratio.
 
-use mockingbird_replay::Model;
+use mockingbird_molder::Choice;
 use mockingbird_schema::Direction::{Incoming, Outgoing};
 use mockingbird_schema::{Micros, Trace};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
+use super::Rules;
 use super::link::Link;
 use crate::Defended;
 
@@ -14,6 +15,8 @@ use crate::Defended;
 const OPENING_CELLS: usize = 10;
 /// Until then the bridge sends at this interval, and the client at twice this.
 const OPENING_GAP: Micros = Micros::from_millis(100);
+/// A new surge shows once the rate has fallen to this share.
+const VISIBLE_DECAY: f64 = 0.9;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Regulator {
@@ -29,25 +32,27 @@ pub(crate) struct Regulator {
     pub(crate) ratio: f64,
     /// C: the longest that an outgoing cell waits.
     pub(crate) cap: Micros,
-    pub(crate) model: Model,
 }
 
 impl Regulator {
-    pub(crate) fn defend(self, trace: &Trace, rng: &mut StdRng) -> Defended {
-        let budget = rng.random_range(0..=self.budget);
-        Link::run(trace, self.model, |link| {
-            let start = self.open(link);
-            self.surge(link, start, budget);
+    pub(crate) fn defend(self, trace: &Trace, rules: Rules, rng: &mut StdRng) -> Defended {
+        Link::run(trace, rules, |link, start| {
+            let opened = self.open(link, start);
+            if link.is_over(opened) {
+                return opened;
+            }
+            self.surge(link, opened, rng.random_range(0..=self.budget))
         })
     }
 
     /// Gives the time of the first surge.
-    fn open(self, link: &mut Link<'_>) -> Micros {
-        let (mut now, mut delivered, mut clients_turn) = (Micros::ZERO, 0, true);
+    fn open(self, link: &mut Link<'_>, start: Micros) -> Micros {
+        link.decide(start, Choice::Murmur { thinning: 0 });
+        let (mut now, mut delivered, mut clients_turn) = (start, 0, true);
         loop {
             self.send_overdue(link, now);
             let waiting = link.waiting(Incoming, now);
-            if link.is_done() || delivered + waiting >= OPENING_CELLS {
+            if link.is_over(now) || delivered + waiting >= OPENING_CELLS {
                 return now;
             }
             if clients_turn {
@@ -59,13 +64,18 @@ impl Regulator {
         }
     }
 
-    fn surge(self, link: &mut Link<'_>, start: Micros, mut budget: u32) {
+    /// Gives the time at which the page was over.
+    fn surge(self, link: &mut Link<'_>, start: Micros, mut budget: u32) -> Micros {
+        link.decide(start, Choice::Surge);
         let (mut now, mut surged, mut unanswered) = (start, start, 0.0);
-        while !link.is_done() {
+        while !link.is_over(now) {
             let rate = (self.rate * self.decay.powf(now.since(surged).as_secs_f64())).max(1.0);
             let waiting = link.waiting(Incoming, now);
             if waiting as f64 > self.threshold * rate {
                 surged = now;
+                if rate < VISIBLE_DECAY * self.rate {
+                    link.decide(now, Choice::Surge);
+                }
             }
             if waiting > 0 || budget > 0 {
                 budget -= u32::from(waiting == 0);
@@ -79,6 +89,7 @@ impl Regulator {
             now += Micros::from_secs_f64(1.0 / rate);
             self.send_overdue(link, now);
         }
+        now
     }
 
     /// Sends each outgoing cell that has reached the cap by `now`, at the moment when it did.

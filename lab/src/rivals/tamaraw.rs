@@ -1,33 +1,47 @@
 //! Tamaraw (Cai, Nithyanand, Wang, Johnson and Goldberg, CCS 2014): a constant rate each way.
 
-use mockingbird_replay::Model;
+use mockingbird_molder::Choice;
 use mockingbird_schema::{Micros, Trace};
 
-use super::BOTH_WAYS;
 use super::link::Link;
+use super::{BOTH_WAYS, Rules};
 use crate::Defended;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Tamaraw {
     /// ρ: the time between cells, outgoing and incoming.
     pub(crate) gaps: [Micros; 2],
-    /// L: once the page is done, each direction goes on to a multiple of this many cells.
+    /// L: it stops only at a multiple of this many incoming cells.
     pub(crate) multiple: u64,
-    pub(crate) model: Model,
 }
 
 impl Tamaraw {
-    pub(crate) fn defend(self, trace: &Trace) -> Defended {
-        Link::run(trace, self.model, |link| {
-            let mut sent = [0_u64; 2];
-            loop {
-                let going =
-                    |&side: &usize| !link.is_done() || !sent[side].is_multiple_of(self.multiple);
-                let slot = |side: usize| (Micros(sent[side] * self.gaps[side].0), side);
-                let Some((now, side)) = (0..2).filter(going).map(slot).min() else { return };
+    pub(crate) fn defend(self, trace: &Trace, rules: Rules) -> Defended {
+        Link::run(trace, rules, |link, start| self.run_from(link, start, |_, _| None))
+    }
+
+    /// Sends until it may stop, and gives that time. `switch` may give other gaps on the way.
+    pub(super) fn run_from(
+        self,
+        link: &mut Link<'_>,
+        start: Micros,
+        mut switch: impl FnMut(&mut Link<'_>, Micros) -> Option<[Micros; 2]>,
+    ) -> Micros {
+        link.decide(start, Choice::Surge);
+        let (mut gaps, mut due) = (self.gaps, [start; 2]);
+        loop {
+            let (mut left, mut now) = (self.multiple, start);
+            while left > 0 {
+                let side = usize::from(due[1] < due[0]);
+                now = due[side];
                 link.send(BOTH_WAYS[side], now);
-                sent[side] += 1;
+                gaps = switch(link, now).unwrap_or(gaps);
+                due[side] += gaps[side];
+                left -= side as u64;
             }
-        })
+            if link.is_over(now) {
+                return now;
+            }
+        }
     }
 }

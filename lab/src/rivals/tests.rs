@@ -6,8 +6,7 @@ use rand::rngs::StdRng;
 
 use super::*;
 
-const TAMARAW: Tamaraw =
-    Tamaraw { gaps: [Micros(40_000), Micros(12_000)], multiple: 100, model: Model::Recorded };
+const TAMARAW: Tamaraw = Tamaraw { gaps: [Micros(40_000), Micros(12_000)], multiple: 100 };
 const FRONT: Front = Front { most_dummies: 300, windows: [0.5, 2.0] };
 const REGULATOR: Regulator = Regulator {
     rate: 200.0,
@@ -16,8 +15,19 @@ const REGULATOR: Regulator = Regulator {
     budget: 500,
     ratio: 4.0,
     cap: Micros(700_000),
-    model: Model::Recorded,
 };
+const PALETTE: Palette = Palette {
+    set_size: 2,
+    slot: Micros(80_000),
+    sampling: 0.3,
+    patience: 20,
+    tail: 20,
+    scale: 1.0,
+};
+const ADAPTIVE: AdaptiveTamaraw =
+    AdaptiveTamaraw { global: TAMARAW, set_size: 2, confidence: 0.9, price: 1.0 };
+const TOLD: Rules = Rules { model: Model::Recorded, quiet: None };
+const UNTOLD: Rules = Rules { model: Model::Causal, quiet: Some(Micros(2_000_000)) };
 
 fn rng(seed: u64) -> StdRng {
     StdRng::seed_from_u64(seed)
@@ -34,6 +44,10 @@ fn trace(runs: &[(u64, i32)]) -> Trace {
 
 fn pages() -> Vec<Trace> {
     (0..12).map(|page| synthetic::load(page, 0)).collect()
+}
+
+fn by_site(visits: &[Visit]) -> Vec<Vec<&Visit>> {
+    visits.chunk_by(|a, b| a.site == b.site).map(Vec::from_iter).collect()
 }
 
 fn times(defended: &Defended, direction: Direction, real: Option<bool>) -> Vec<Micros> {
@@ -74,34 +88,100 @@ fn every_real_cell_comes_out_and_none_early() {
     let wtf_pads = [WtfPad::fit(&pages(), 20.0), WtfPad::fit(&[], 1.0)];
     for (seed, trace) in (0..).zip(pages().into_iter().chain(odd.map(trace))) {
         let rng = &mut rng(seed);
-        for model in [Model::Recorded, Model::Causal] {
-            longest_waits(&trace, &Tamaraw { model, ..TAMARAW }.defend(&trace));
+        let at_once = [Micros::ZERO; 2];
+        for rules in [TOLD, Rules { quiet: None, ..UNTOLD }, UNTOLD] {
+            longest_waits(&trace, &TAMARAW.defend(&trace, rules));
             for cap in [Micros::ZERO, REGULATOR.cap] {
-                longest_waits(&trace, &Regulator { model, cap, ..REGULATOR }.defend(&trace, rng));
+                longest_waits(&trace, &Regulator { cap, ..REGULATOR }.defend(&trace, rules, rng));
+            }
+            for sites in [&by_site(&visits)[..], &[]] {
+                let starts = [(0, None), (trace.len() / 2, visits[0].site.as_ref())];
+                longest_waits(&trace, &PALETTE.fit(sites).defend(&trace, &starts, rules, rng));
+                longest_waits(&trace, &ADAPTIVE.fit(sites, rules).defend(&trace));
+            }
+            assert_eq!(longest_waits(&trace, &FRONT.defend(&trace, rules, rng)), at_once);
+            for wtf_pad in &wtf_pads {
+                assert_eq!(longest_waits(&trace, &wtf_pad.defend(&trace, rules, rng)), at_once);
             }
         }
         let half = half_duplex(&trace);
         longest_waits(&trace, &with_dummies(&half, []));
-        let at_once = [Micros::ZERO; 2];
         let visit = Visit { trace: half, ..visits[0].clone() };
         assert_eq!(longest_waits(&visit.trace, &groups.defend(&visit, rng)), at_once);
-        assert_eq!(longest_waits(&trace, &FRONT.defend(&trace, rng)), at_once);
-        for wtf_pad in &wtf_pads {
-            assert_eq!(longest_waits(&trace, &wtf_pad.defend(&trace, rng)), at_once);
-        }
     }
+}
+
+#[test]
+fn a_rival_that_is_not_told_the_end_cannot_see_the_future() {
+    let page = trace(&[(0, 3), (400, -40), (900, 2), (1_300, -60)]);
+    let with_late_cell =
+        Trace::new([&page[..], &[Cell::new(Micros::from_secs(90), Outgoing)]].concat());
+    let (visits, wtf_pad) = (synthetic::visits(4, 3, UnixTime(0)), WtfPad::fit(&pages(), 4.0));
+    let (matrices, switcher) =
+        (PALETTE.fit(&by_site(&visits)), ADAPTIVE.fit(&by_site(&visits), UNTOLD));
+    let wires = |trace: &Trace| {
+        let all = [
+            TAMARAW.defend(trace, UNTOLD),
+            switcher.defend(trace),
+            matrices.defend(trace, &[], UNTOLD, &mut rng(0)),
+            REGULATOR.defend(trace, UNTOLD, &mut rng(0)),
+            FRONT.defend(trace, UNTOLD, &mut rng(0)),
+            wtf_pad.defend(trace, UNTOLD, &mut rng(0)),
+        ];
+        all.map(|one| Vec::from_iter(one.wire.into_iter().filter(|(c, _)| c.time().0 < 80_000_000)))
+    };
+    assert_eq!(wires(&page), wires(&with_late_cell));
+    let tamaraw = TAMARAW.defend(&page, UNTOLD);
+    let lingered = tamaraw.wire.last().unwrap().0.time().since(tamaraw.tally.defended_time);
+    assert!((2_000_000..3_200_000).contains(&lingered.0));
+}
+
+/// Four sites, of which two have light pages and two heavy ones.
+fn light_and_heavy() -> Vec<Visit> {
+    let mut visits = synthetic::visits(4, 6, UnixTime(0));
+    for (at, visit) in visits.iter_mut().enumerate() {
+        let cells = [2, 100, 3, 110][at / 6];
+        let rounds = (0..10).flat_map(|round| [(800 * round, 1), (800 * round + 400, -cells)]);
+        visit.trace = trace(&Vec::from_iter(rounds));
+    }
+    visits
+}
+
+#[test]
+fn adaptive_tamaraw_slows_down_for_the_light_set_and_speeds_up_for_the_heavy_one() {
+    let visits = light_and_heavy();
+    let switcher = AdaptiveTamaraw { price: 3.0, ..ADAPTIVE }.fit(&by_site(&visits), TOLD);
+    let first_and_last_gap = |visit: &Visit| {
+        let slots = times(&switcher.defend(&visit.trace), Incoming, None);
+        [1, slots.len() - 1].map(|at| slots[at].since(slots[at - 1]).0)
+    };
+    assert_eq!(first_and_last_gap(&visits[0]), [12_000, 16_971]);
+    assert_eq!(first_and_last_gap(&visits[6]), [12_000, 8_485]);
+}
+
+#[test]
+fn palette_sends_the_matrix_of_the_set_of_like_sites() {
+    let visits = light_and_heavy();
+    let matrices = Palette { sampling: 1.0, patience: 1_000, ..PALETTE }.fit(&by_site(&visits));
+    let fourth_response = |visit: &Visit| {
+        let defended =
+            matrices.defend(&visit.trace, &[(0, visit.site.as_ref())], TOLD, &mut rng(0));
+        times(&defended, Incoming, None).iter().filter(|time| time.0 == 2_880_000).count()
+    };
+    assert_eq!([0, 12, 6, 18].map(|at| fourth_response(&visits[at])), [3, 3, 110, 110]);
 }
 
 #[test]
 fn tamaraw_keeps_its_rates_and_stops_at_the_first_multiple_after_the_page() {
     for trace in pages() {
-        let defended = TAMARAW.defend(&trace);
+        let defended = TAMARAW.defend(&trace, TOLD);
         let done = defended.tally.defended_time;
         for (direction, gap) in BOTH_WAYS.into_iter().zip(TAMARAW.gaps) {
             let slots = times(&defended, direction, None);
             assert!((0..).zip(&slots).all(|(slot, time)| time.0 == slot * gap.0));
             let needed = slots.partition_point(|&slot| slot <= done);
-            assert!(slots.len().is_multiple_of(100) && slots.len() <= needed + 100);
+            assert!(slots.len() <= needed + 100);
+            assert!(direction == Outgoing || slots.len().is_multiple_of(100));
             assert!(slots.len() as u64 * gap.0 >= done.0, "it stopped before the page did");
         }
     }
@@ -111,7 +191,7 @@ fn tamaraw_keeps_its_rates_and_stops_at_the_first_multiple_after_the_page() {
 fn under_causal_replay_an_answer_inherits_the_delay_of_its_request() {
     // The fifth request leaves 160 ms late, and the next slot after 1,160 ms is at 1,164.
     let trace = trace(&[(0, 5), (1_000, -1)]);
-    let done = |model| Tamaraw { model, ..TAMARAW }.defend(&trace).tally.defended_time;
+    let done = |model| TAMARAW.defend(&trace, Rules { model, ..TOLD }).tally.defended_time;
     assert_eq!(
         [done(Model::Recorded), done(Model::Causal)],
         [1_008, 1_164].map(Micros::from_millis)
@@ -124,7 +204,7 @@ fn front_draws_within_its_budget_from_a_rayleigh_distribution() {
         (trace(&[(0, 1), (0, -1), (60_000, -1)]), Front { windows: [2.0; 2], ..FRONT });
     let (mut counts, mut all) = (Vec::new(), Vec::new());
     for seed in 0..100 {
-        let defended = front.defend(&long, &mut rng(seed));
+        let defended = front.defend(&long, TOLD, &mut rng(seed));
         for dummies in BOTH_WAYS.map(|direction| times(&defended, direction, Some(false))) {
             counts.push(dummies.len());
             all.extend(dummies);
@@ -136,14 +216,17 @@ fn front_draws_within_its_budget_from_a_rayleigh_distribution() {
     assert!((before_peak as f64 / all.len() as f64 - (1.0 - (-0.5_f64).exp())).abs() < 0.01);
 
     let short = trace(&[(0, 1), (1_000, -1)]);
-    assert_eq!(front.defend(&short, &mut rng(0)).wire.last(), Some(&(short[1], true)));
+    assert_eq!(front.defend(&short, TOLD, &mut rng(0)).wire.last(), Some(&(short[1], true)));
 }
 
 #[test]
 fn regulator_decays_and_surges_again_for_a_long_queue() {
     let trace = trace(&[(0, -300), (10_000, -150)]);
-    let incoming =
-        times(&Regulator { budget: 0, ..REGULATOR }.defend(&trace, &mut rng(0)), Incoming, None);
+    let incoming = times(
+        &Regulator { budget: 0, ..REGULATOR }.defend(&trace, TOLD, &mut rng(0)),
+        Incoming,
+        None,
+    );
     let within = |from: u64| {
         let second = Micros::from_secs(from)..Micros::from_secs(from + 1);
         incoming.iter().filter(|time| second.contains(time)).count()
@@ -157,12 +240,12 @@ fn regulator_decays_and_surges_again_for_a_long_queue() {
 #[test]
 fn regulator_keeps_its_budget_its_ratio_and_its_cap() {
     for (seed, trace) in (0..).zip(pages()) {
-        let defended = REGULATOR.defend(&trace, &mut rng(seed));
+        let defended = REGULATOR.defend(&trace, TOLD, &mut rng(seed));
         assert!(longest_waits(&trace, &defended)[0] <= REGULATOR.cap);
     }
     let (quiet, steady) = (trace(&[(0, -10), (60_000, -1)]), Regulator { decay: 1.0, ..REGULATOR });
     let dummies = |seed| {
-        let defended = steady.defend(&quiet, &mut rng(seed));
+        let defended = steady.defend(&quiet, TOLD, &mut rng(seed));
         let [outgoing, incoming] = BOTH_WAYS.map(|way| times(&defended, way, None).len());
         assert_eq!(outgoing, incoming / 4);
         incoming - 11
@@ -204,7 +287,9 @@ fn walkie_talkie_gives_the_twins_of_a_group_the_same_bursts() {
 fn wtf_pad_fills_long_silences_and_more_so_at_a_higher_intensity() {
     let dummies = |intensity: f64, trace: &Trace| -> usize {
         let wtf_pad = WtfPad::fit(&pages(), intensity);
-        (0..20).map(|seed| wtf_pad.defend(trace, &mut rng(seed)).wire.len() - trace.len()).sum()
+        (0..20)
+            .map(|seed| wtf_pad.defend(trace, TOLD, &mut rng(seed)).wire.len() - trace.len())
+            .sum()
     };
     let spaced = |millis: u64| trace(&Vec::from_iter((0..100).map(|cell| (cell * millis, -1))));
     assert!(dummies(1.0, &spaced(1_000)) > 100 * dummies(1.0, &spaced(1)).max(1));

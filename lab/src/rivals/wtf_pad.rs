@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
-use super::{BOTH_WAYS, with_dummies};
+use super::{BOTH_WAYS, Rules, with_dummies};
 use crate::Defended;
 
 /// How often the client and the bridge let a silence be, in the authors' configuration.
@@ -58,11 +58,17 @@ impl WtfPad {
         }))
     }
 
-    pub(crate) fn defend(&self, trace: &Trace, rng: &mut StdRng) -> Defended {
+    pub(crate) fn defend(&self, trace: &Trace, rules: Rules, rng: &mut StdRng) -> Defended {
         let (mut timers, mut dummies): ([Timer; 4], _) = ([None; 4], Vec::new());
-        for cell in trace.iter() {
-            while let Some((now, fired)) = first_due(&timers).filter(|&(due, _)| due < cell.time())
-            {
+        for (at, cell) in trace.iter().enumerate() {
+            for (machine, timer) in self.0.iter().zip(&mut timers) {
+                if machine.watches == cell.direction() {
+                    *timer = machine.wait(cell.time(), rng);
+                }
+            }
+            let next = trace.get(at + 1).map_or(Micros::NEVER, |next| next.time());
+            let end = rules.quiet.map_or(trace.duration(), |quiet| cell.time() + quiet).min(next);
+            while let Some((now, fired)) = first_due(&timers).filter(|&(due, _)| due < end) {
                 let sender = &self.0[fired];
                 dummies.push(Cell::new(now, sender.sends));
                 // At infinity the fake burst is over, and the machine waits for the next.
@@ -75,10 +81,8 @@ impl WtfPad {
                     }
                 }
             }
-            for (machine, timer) in self.0.iter().zip(&mut timers) {
-                if machine.watches == cell.direction() {
-                    *timer = machine.wait(cell.time(), rng);
-                }
+            if end < next {
+                timers = [None; 4];
             }
         }
         with_dummies(trace, dummies)

@@ -38,10 +38,20 @@ pub enum SpecError {
     },
 }
 
+/// A setting that tuning may move.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Knob {
+    pub(super) key: &'static str,
+    pub(super) default: f64,
+    pub(super) range: RangeInclusive<f64>,
+    pub(super) is_whole: bool,
+}
+
 /// A defense takes its keys out one by one, and any that is left is unknown.
 pub(super) struct Keys<'a> {
     left: BTreeMap<&'a str, &'a str>,
     known: Vec<&'static str>,
+    knobs: Vec<Knob>,
 }
 
 impl<'a> Keys<'a> {
@@ -53,7 +63,7 @@ impl<'a> Keys<'a> {
                 return Err(SpecError::Repeated(key.into()));
             }
         }
-        Ok(Self { left, known: Vec::new() })
+        Ok(Self { left, known: Vec::new(), knobs: Vec::new() })
     }
 
     pub(super) fn number<T: FromStr + PartialOrd + Display>(
@@ -66,6 +76,32 @@ impl<'a> Keys<'a> {
         let kind = if "0.5".parse::<T>().is_ok() { "a number" } else { "a whole number" };
         let allowed = format!("{kind} from {} to {}", range.start(), range.end());
         number.map(Some).ok_or_else(|| SpecError::Value { key, value: value.into(), allowed })
+    }
+
+    /// A number that is a knob unless it is given.
+    pub(super) fn setting(
+        &mut self,
+        key: &'static str,
+        range: RangeInclusive<f64>,
+        default: f64,
+    ) -> Result<f64, SpecError> {
+        let given = self.number(key, range.clone())?;
+        self.knobs.extend(given.is_none().then_some(Knob { key, default, range, is_whole: false }));
+        Ok(given.unwrap_or(default))
+    }
+
+    /// The same for a whole number.
+    pub(super) fn count(
+        &mut self,
+        key: &'static str,
+        range: RangeInclusive<u32>,
+        default: u32,
+    ) -> Result<u32, SpecError> {
+        let given = self.number(key, range.clone())?;
+        let range = f64::from(*range.start())..=f64::from(*range.end());
+        let knob = Knob { key, default: default.into(), range, is_whole: true };
+        self.knobs.extend(given.is_none().then_some(knob));
+        Ok(given.unwrap_or(default))
     }
 
     /// The first of `choices` is the default.
@@ -84,10 +120,10 @@ impl<'a> Keys<'a> {
         })
     }
 
-    pub(super) fn finish(self) -> Result<(), SpecError> {
+    pub(super) fn finish(self) -> Result<Vec<Knob>, SpecError> {
         match self.left.into_keys().next() {
             Some(key) => Err(SpecError::Key { key: key.into(), known: self.known.join(", ") }),
-            None => Ok(()),
+            None => Ok(self.knobs),
         }
     }
 

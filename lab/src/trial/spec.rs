@@ -4,30 +4,46 @@ use std::fmt;
 use std::str::FromStr;
 
 use mockingbird_client::{Duplex, Level, PlanOptions, Targets};
-use mockingbird_replay::{Hints, Model};
+use mockingbird_replay::{Hints, Model, Session};
 use mockingbird_schema::{Micros, Trace};
 use mockingbird_traces::Visit;
 use serde::Serialize;
 
-use super::keys::{Keys, SpecError};
-use crate::rivals::{Front, Pairing, Recording, Regulator, Tamaraw, WalkieTalkie, half_duplex};
+use super::keys::{Keys, Knob, SpecError};
+use crate::rivals::{
+    AdaptiveTamaraw, Front, Pairing, Palette, Recording, Regulator, Rules, Tamaraw, WalkieTalkie,
+    half_duplex,
+};
 use crate::{Defense, Shaping};
+
+const BOOLEANS: [(&str, bool); 2] = [("false", false), ("true", true)];
 
 /// A defense and its setting. It parses from, and displays as, the text that `docs/rivals.md` gives.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
     text: String,
     pub(super) kind: Kind,
+    pub(super) in_sessions: bool,
     pub(super) options: PlanOptions,
     pub(super) walk: WalkChanges,
+    /// The settings that the text leaves to their defaults.
+    pub(super) knobs: Vec<Knob>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Ours(Defense),
-    WtfPad { intensity: f64 },
     WalkieTalkie(WalkieTalkie),
+    Rival(Rival, Rules),
+}
+
+/// A defense that can run without being told of a page's end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Rival {
+    WtfPad { intensity: f64 },
     Tamaraw(Tamaraw),
+    AdaptiveTamaraw(AdaptiveTamaraw),
+    Palette(Palette),
     Front(Front),
     Regulator(Regulator),
 }
@@ -56,7 +72,7 @@ pub enum DelayModel {
 
 impl Spec {
     /// The names of the defenses.
-    pub const NAMES: [&str; 10] = [
+    pub const NAMES: [&str; 12] = [
         "none",
         "oracle",
         "paper",
@@ -67,20 +83,19 @@ impl Spec {
         "tamaraw",
         "front",
         "regulator",
+        "palette",
+        "adaptive-tamaraw",
     ];
 
     pub(super) fn delay_model(&self) -> DelayModel {
-        match self.kind {
-            Kind::Ours(Defense::Browsing(_)) => DelayModel::Causal,
-            Kind::Ours(Defense::Molded(_, model, _) | Defense::Paper(model))
-            | Kind::Tamaraw(Tamaraw { model, .. })
-            | Kind::Regulator(Regulator { model, .. }) => match model {
-                Model::Recorded => DelayModel::Recorded,
-                Model::Causal => DelayModel::Causal,
-            },
-            _ if self.is_half_duplex() => DelayModel::Causal,
-            _ => DelayModel::None,
-        }
+        let model = match self.kind {
+            Kind::Ours(Defense::Browsing(_)) => Model::Causal,
+            Kind::Ours(Defense::Molded(_, model, _) | Defense::Paper(model)) => model,
+            Kind::Rival(_, rules) if self.decides() => rules.model,
+            _ if self.is_half_duplex() => Model::Causal,
+            _ => return DelayModel::None,
+        };
+        if model == Model::Causal { DelayModel::Causal } else { DelayModel::Recorded }
     }
 
     /// `visit` as the defense would meet it.
@@ -96,17 +111,23 @@ impl Spec {
         self.kind == Kind::Ours(Defense::Oracle)
     }
 
-    pub(super) fn is_paced(&self) -> bool {
-        matches!(self.kind, Kind::Ours(defense) if defense.is_paced())
+    /// Whether it holds cells back, and starts and stops by decisions that show.
+    pub(super) fn decides(&self) -> bool {
+        match self.kind {
+            Kind::Ours(defense) => defense.is_paced(),
+            Kind::WalkieTalkie(_) | Kind::Rival(Rival::WtfPad { .. } | Rival::Front(_), _) => false,
+            Kind::Rival(..) => true,
+        }
     }
 
     pub(super) fn group(&self) -> usize {
-        if let Kind::Ours(defense) = self.kind { defense.group() } else { 1 }
+        if self.in_sessions { Session::VISITS } else { 1 }
     }
 
     pub(super) fn is_random(&self) -> bool {
         match self.kind {
-            Kind::Ours(Defense::None) | Kind::Tamaraw(_) => false,
+            Kind::Ours(Defense::None)
+            | Kind::Rival(Rival::Tamaraw(_) | Rival::AdaptiveTamaraw(_), _) => self.in_sessions,
             Kind::WalkieTalkie(walkie_talkie) => walkie_talkie.recording == Recording::Earlier,
             _ => true,
         }
@@ -117,7 +138,10 @@ impl Spec {
     }
 
     pub(super) fn needs_timing(&self) -> bool {
-        self.is_half_duplex() || self.is_paced() || !matches!(self.kind, Kind::Ours(_))
+        self.is_half_duplex()
+            || self.in_sessions
+            || self.decides()
+            || !matches!(self.kind, Kind::Ours(_))
     }
 }
 
@@ -127,7 +151,9 @@ impl FromStr for Spec {
     fn from_str(text: &str) -> Result<Self, SpecError> {
         let (name, list) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b)));
         let mut keys = Keys::parse(list)?;
-        let kind = kind(name, &mut keys)?;
+        let is_single = matches!(name, "oracle" | "paper" | "walkie-talkie");
+        let in_sessions = !is_single && keys.choice("session", BOOLEANS)?;
+        let kind = kind(name, in_sessions, &mut keys)?;
         let (mut options, mut walk) = (PlanOptions::default(), WalkChanges::default());
         if matches!(name, "oracle" | "paper") {
             let cases = [("1", Targets::Listed), ("2", Targets::OpenWorld)];
@@ -150,12 +176,12 @@ impl FromStr for Spec {
             options.level = keys.choice("level", levels)?;
         }
         options.duplex = match kind {
-            Kind::Ours(Defense::Browsing(_)) => Duplex::Full,
+            _ if in_sessions => Duplex::Full,
             Kind::WalkieTalkie(_) => keys.choice("duplex", [("half", Duplex::Half)])?,
             _ => keys.choice("duplex", [("full", Duplex::Full), ("half", Duplex::Half)])?,
         };
-        keys.finish()?;
-        Ok(Self { text: text.into(), kind, options, walk })
+        let knobs = keys.finish()?;
+        Ok(Self { text: text.into(), kind, in_sessions, options, walk, knobs })
     }
 }
 
@@ -165,16 +191,16 @@ impl fmt::Display for Spec {
     }
 }
 
-/// A rival's defaults are its published ones.
-fn kind(name: &str, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
+fn kind(name: &str, in_sessions: bool, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
     Ok(match name {
         "none" => Kind::Ours(Defense::None),
         "oracle" => Kind::Ours(Defense::Oracle),
         "paper" => Kind::Ours(Defense::Paper(model(keys)?)),
-        "flock" => molded(Shaping::Walk, keys)?,
-        "even" => molded(Shaping::Even, keys)?,
-        "wtf-pad" => {
-            Kind::WtfPad { intensity: keys.number("intensity", 0.01..=20.0)?.unwrap_or(1.0) }
+        "flock" | "even" => {
+            let shaping = if name == "flock" { Shaping::Walk } else { Shaping::Even };
+            let (model, hints) = replay(in_sessions, keys)?;
+            let alone = Defense::Molded(shaping, model, hints);
+            Kind::Ours(if in_sessions { Defense::Browsing(shaping) } else { alone })
         }
         "walkie-talkie" => Kind::WalkieTalkie(WalkieTalkie {
             decoys: keys.number("decoys", 1..=99)?.unwrap_or(1),
@@ -185,41 +211,70 @@ fn kind(name: &str, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
                 [("twin", Recording::Twin), ("earlier", Recording::Earlier)],
             )?,
         }),
-        "tamaraw" => {
-            let outgoing = keys.number("out", 0.5..=1_000.0)?.unwrap_or(40.0);
-            let incoming = keys.number("in", 0.5..=1_000.0)?.unwrap_or(12.0);
-            Kind::Tamaraw(Tamaraw {
-                gaps: [outgoing, incoming].map(|millis| Micros::from_secs_f64(millis / 1e3)),
-                multiple: keys.number("multiple", 1..=100_000)?.unwrap_or(100),
-                model: model(keys)?,
-            })
+        _ => {
+            let rival = rival(name, keys)?;
+            let (model, hints) = replay(in_sessions, keys)?;
+            // Palette ends by a rule of its own.
+            let waits = hints == Hints::None && !matches!(rival, Rival::Palette(_));
+            let quiet = waits.then(|| keys.setting("quiet", 0.05..=60.0, 4.0)).transpose()?;
+            Kind::Rival(rival, Rules { model, quiet: quiet.map(Micros::from_secs_f64) })
         }
+    })
+}
+
+/// A rival's defaults are its published ones.
+fn rival(name: &str, keys: &mut Keys<'_>) -> Result<Rival, SpecError> {
+    Ok(match name {
+        "wtf-pad" => Rival::WtfPad { intensity: keys.setting("intensity", 0.01..=20.0, 1.0)? },
+        "tamaraw" => Rival::Tamaraw(tamaraw(keys)?),
+        "adaptive-tamaraw" => Rival::AdaptiveTamaraw(AdaptiveTamaraw {
+            global: tamaraw(keys)?,
+            set_size: keys.count("set", 2..=1_000, 7)? as usize,
+            confidence: keys.number("confidence", 0.0..=1.0)?.unwrap_or(0.9),
+            price: keys.setting("price", 0.1..=100.0, 1.0)?,
+        }),
+        "palette" => Rival::Palette(Palette {
+            set_size: keys.count("set", 2..=1_000, 30)? as usize,
+            slot: Micros::from_secs_f64(keys.setting("slot", 10.0..=500.0, 80.0)? / 1e3),
+            sampling: keys.setting("sampling", 0.01..=1.0, 0.16)?,
+            patience: keys.count("patience", 1..=1_000, 45)? as usize,
+            tail: keys.count("tail", 1..=1_000, 20)? as usize,
+            scale: keys.setting("scale", 0.05..=10.0, 1.0)?,
+        }),
         "front" => {
-            let most_dummies = keys.number("cells", 1..=100_000)?.unwrap_or(1_700);
-            let longest: f64 = keys.number("window", 0.01..=600.0)?.unwrap_or(14.0);
-            let shortest = keys.number("min-window", 0.01..=longest)?.unwrap_or(longest.min(1.0));
-            Kind::Front(Front { most_dummies, windows: [shortest, longest] })
+            let most_dummies = keys.count("cells", 1..=100_000, 1_700)?;
+            let longest = keys.setting("window", 0.01..=600.0, 14.0)?;
+            let shortest = keys.setting("min-window", 0.01..=longest, longest.min(1.0))?;
+            Rival::Front(Front { most_dummies, windows: [shortest, longest] })
         }
-        "regulator" => Kind::Regulator(Regulator {
-            rate: keys.number("rate", 1.0..=10_000.0)?.unwrap_or(277.0),
-            budget: keys.number("budget", 0..=100_000)?.unwrap_or(3_550),
-            decay: keys.number("decay", 0.01..=1.0)?.unwrap_or(0.94),
-            threshold: keys.number("threshold", 0.01..=100.0)?.unwrap_or(3.55),
-            ratio: keys.number("ratio", 1.0..=100.0)?.unwrap_or(3.95),
-            cap: Micros::from_secs_f64(keys.number("cap", 0.0..=60.0)?.unwrap_or(1.77)),
-            model: model(keys)?,
+        "regulator" => Rival::Regulator(Regulator {
+            rate: keys.setting("rate", 1.0..=10_000.0, 277.0)?,
+            budget: keys.count("budget", 0..=100_000, 3_550)?,
+            decay: keys.setting("decay", 0.01..=1.0, 0.94)?,
+            threshold: keys.setting("threshold", 0.01..=100.0, 3.55)?,
+            ratio: keys.setting("ratio", 1.0..=100.0, 3.95)?,
+            cap: Micros::from_secs_f64(keys.setting("cap", 0.0..=60.0, 1.77)?),
         }),
         _ => return Err(SpecError::Name(name.into())),
     })
 }
 
-fn molded(shaping: Shaping, keys: &mut Keys<'_>) -> Result<Kind, SpecError> {
-    if keys.choice("session", [("false", false), ("true", true)])? {
-        return Ok(Kind::Ours(Defense::Browsing(shaping)));
+fn tamaraw(keys: &mut Keys<'_>) -> Result<Tamaraw, SpecError> {
+    let outgoing = keys.setting("out", 0.5..=1_000.0, 40.0)?;
+    let incoming = keys.setting("in", 0.5..=1_000.0, 12.0)?;
+    Ok(Tamaraw {
+        gaps: [outgoing, incoming].map(|millis| Micros::from_secs_f64(millis / 1e3)),
+        multiple: keys.count("multiple", 1..=100_000, 100)?.into(),
+    })
+}
+
+/// A session is always causal, with nothing announced.
+fn replay(in_sessions: bool, keys: &mut Keys<'_>) -> Result<(Model, Hints), SpecError> {
+    if in_sessions {
+        return Ok((Model::Causal, Hints::None));
     }
     let model = model(keys)?;
-    let hints = keys.choice("idle", [("false", Hints::Announced), ("true", Hints::None)])?;
-    Ok(Kind::Ours(Defense::Molded(shaping, model, hints)))
+    Ok((model, if keys.choice("idle", BOOLEANS)? { Hints::None } else { Hints::Announced }))
 }
 
 fn model(keys: &mut Keys<'_>) -> Result<Model, SpecError> {
@@ -243,7 +298,8 @@ mod tests {
     fn keys_reach_their_own_parameters() {
         let spec: Spec = "tamaraw:in=2.5,replay=causal,out=30".parse().unwrap();
         let gaps = [Micros(30_000), Micros(2_500)];
-        assert_eq!(spec.kind, Kind::Tamaraw(Tamaraw { gaps, multiple: 100, model: Model::Causal }));
+        let rules = Rules { model: Model::Causal, quiet: None };
+        assert_eq!(spec.kind, Kind::Rival(Rival::Tamaraw(Tamaraw { gaps, multiple: 100 }), rules));
         let spec: Spec = "oracle:case=2,steps=9".parse().unwrap();
         assert_eq!(spec.options.targets, Targets::OpenWorld);
         assert_eq!(spec.walk, WalkChanges { steps: Some(9), ..WalkChanges::default() });
@@ -255,12 +311,13 @@ mod tests {
             ("buflo", "there are none, oracle"),
             ("front:", "key=value"),
             ("front:cells=1,cells=2", "twice"),
-            ("front:rate=1", "it has cells, window, min-window, duplex"),
+            ("front:rate=1", "cells, window, min-window, replay"),
             ("front:cells=1.5", "a whole number from 1 to 100000"),
             ("front:window=2,min-window=3", "a number from 0.01 to 2"),
             ("tamaraw:in=0", "from 0.5"),
             ("regulator:rate=NaN", "from 1"),
             ("flock:alpha=5", "no key `alpha`"),
+            ("tamaraw:quiet=2", "no key `quiet`"),
             ("walkie-talkie:duplex=full", "must be half"),
         ] {
             let error = spec.parse::<Spec>().unwrap_err().to_string();

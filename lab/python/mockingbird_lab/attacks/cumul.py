@@ -26,7 +26,6 @@ def cumul(split: Split, effort: Effort) -> Floats:
     held_out, kept = visits[::4], np.setdiff1d(visits, visits[::4])
 
     def accuracy(choice: tuple[float, float]) -> float:
-        effort.report(f"trying C = {choice[0]}, gamma = {choice[1]}")
         return float(_fit(rows[kept], sites[kept], *choice).score(rows[held_out], sites[held_out]))
 
     machine = _fit(rows, sites, *max(itertools.product(PENALTIES, GAMMAS), key=accuracy))

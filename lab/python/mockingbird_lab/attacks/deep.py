@@ -23,16 +23,6 @@ def df(split: Split, effort: Effort) -> Floats:
     )
 
 
-def tik_tok(split: Split, effort: Effort) -> Floats:
-    """DF's network on direction times time (Rahman et al., PoPETs 2020)."""
-    return _attack(
-        lambda traces: traces.signed_times,
-        lambda: networks.DeepFingerprinting(CELLS, split.site_count),
-        split,
-        effort,
-    )
-
-
 def awf(split: Split, effort: Effort) -> Floats:
     return _attack(
         lambda traces: np.sign(traces.signed_times[:, None, None, :AWF_CELLS]),

@@ -13,9 +13,7 @@ def knn(split: Split, effort: Effort) -> Floats:
     rows, sites = np.stack([_features(cells) for cells in split.training]), split.training.sites
     # Copies of one visit would be each other's nearest neighbours.
     visits = split.training.first_copies()
-    effort.report("learning the weights")
     weights = learn_weights(rows[visits], sites[visits], np.random.default_rng(effort.seed))
-    effort.report("finding neighbours")
     nearest = np.full((len(split.unseen), split.site_count), np.inf, dtype=np.float32)
     for by_site, cells in zip(nearest, split.unseen, strict=True):
         np.minimum.at(by_site, sites, _distances(rows, _features(cells), weights))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 
 class DeepFingerprinting(nn.Module):
-    """DF (Sirinam et al., CCS 2018), which Tik-Tok uses as well.
+    """DF (Sirinam et al., CCS 2018).
 
     The layers are the published ones. Most of the input is zero fill, so the convolutions run on
     one row that holds a batch's traces end to end, and the dense layers get zeros for the fill.

@@ -23,7 +23,6 @@ class Effort:
 
     epochs: int
     seed: int
-    report: Callable[[str], None]
 
 
 def train(
@@ -40,18 +39,14 @@ def train(
         optimizer, RATE, effort.epochs * steps_an_epoch, pct_start=0.15, anneal_strategy="linear"
     )
     batches = _batches(len(rows))
-    for epoch in range(1, effort.epochs + 1):
-        total_loss = 0.0
-        for _ in range(steps_an_epoch):
-            batch = next(batches)
-            scores = forward(network, rows[batch])
-            loss = nn.functional.cross_entropy(scores, sites[batch].to(DEVICE), label_smoothing=0.1)
-            optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
-            optimizer.step()
-            schedule.step()
-            total_loss += loss.item()
-        effort.report(f"epoch {epoch} of {effort.epochs}, loss {total_loss / steps_an_epoch:.2f}")
+    for _ in range(effort.epochs * steps_an_epoch):
+        batch = next(batches)
+        scores = forward(network, rows[batch])
+        loss = nn.functional.cross_entropy(scores, sites[batch].to(DEVICE), label_smoothing=0.1)
+        optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        schedule.step()
     trained: nn.Module = network.eval().requires_grad_(False)
     return trained
 
