@@ -6,7 +6,7 @@
 
 use mockingbird_schema::{Cell, Micros};
 
-const WIDTHS: [Micros; 3] = [Micros(11_000), Micros(44_000), Micros(352_000)];
+const WIDTHS: [Micros; 3] = [Micros(1_375), Micros(44_000), Micros(352_000)];
 /// The width and the number of the windows that keep their place.
 const TIMELINES: [(Micros, u64); 2] = [(Micros(704_000), 16), (Micros(5_632_000), 8)];
 

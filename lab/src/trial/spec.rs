@@ -239,7 +239,7 @@ fn rival(name: &str, keys: &mut Keys<'_>) -> Result<Rival, SpecError> {
             sampling: keys.setting("sampling", 0.01..=1.0, 0.16)?,
             patience: keys.count("patience", 1..=1_000, 45)? as usize,
             tail: keys.count("tail", 1..=1_000, 20)? as usize,
-            scale: keys.setting("scale", 0.05..=10.0, 1.0)?,
+            scale: keys.setting("scale", 0.1..=40.0, 4.0)?,
         }),
         "front" => {
             let most_dummies = keys.count("cells", 1..=100_000, 1_700)?;
