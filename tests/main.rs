@@ -15,6 +15,8 @@ mod hostile_authority;
 mod hostile_mirror;
 mod http;
 mod molding;
+#[cfg(feature = "onion")]
+mod onion;
 mod operation;
 mod planning;
 mod support;

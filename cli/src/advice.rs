@@ -39,6 +39,7 @@ fn next_step(cause: &(dyn Error + 'static)) -> Option<&'static str> {
         .or_else(|| cause.downcast_ref().map(for_bundle))
         .or_else(|| cause.downcast_ref().map(for_plan))
         .or_else(|| cause.downcast_ref().map(for_fetch))
+        .or_else(|| cause.downcast_ref().map(for_install))
         .or_else(|| cause.downcast_ref().map(for_collect))
         .or_else(|| cause.is::<ListError>().then_some("Give one host name or URL on each line."))
         .or_else(|| cause.downcast_ref().map(for_refresh))
@@ -191,11 +192,7 @@ fn for_refresh(error: &RefreshError) -> &'static str {
 
 fn for_fetch(error: &FetchError) -> &'static str {
     match error {
-        FetchError::Install(InstallError::Refused(error)) => for_bundle(error),
-        FetchError::Install(InstallError::NoPace(_)) => {
-            "Tell the directory's operator. To study that bundle, fetch it into a new cache."
-        }
-        FetchError::Install(InstallError::Cache(_)) => CHECK_DISK,
+        FetchError::Install(error) => for_install(error),
         FetchError::OnionWithoutTor => {
             "Give the SOCKS port of a running tor, as in `--socks 127.0.0.1:9050`."
         }
@@ -208,6 +205,16 @@ fn for_fetch(error: &FetchError) -> &'static str {
         _ => {
             "Check that the URL is the server's base and that the trust file is the server's, or try another mirror."
         }
+    }
+}
+
+fn for_install(error: &InstallError) -> &'static str {
+    match error {
+        InstallError::Refused(error) => for_bundle(error),
+        InstallError::NoPace(_) => {
+            "Tell the directory's operator. To study that bundle, fetch it into a new cache."
+        }
+        _ => CHECK_DISK,
     }
 }
 

@@ -7,6 +7,8 @@ mod collect;
 mod demo;
 mod lab;
 mod manual;
+#[cfg(feature = "onion")]
+mod onion;
 mod plan;
 mod serve;
 mod signals;
@@ -73,6 +75,9 @@ enum Command {
     Status(status::Status),
     /// Run a command as one visit, announced to the transport
     Announce(transport::Announce),
+    /// Pad an onion service's pages, as a reverse proxy before its web server
+    #[cfg(feature = "onion")]
+    Onion(Box<onion::Onion>),
     /// Replay recorded visits through the defense, and write what the link would show
     Defend(lab::Defend),
     /// Measure a bundle's cost and protection against retrained attackers
@@ -114,6 +119,8 @@ fn main() -> ExitCode {
         Command::Transport(transport) => transport.run(),
         Command::Status(status) => status.run(terminal),
         Command::Announce(announce) => announce.run(),
+        #[cfg(feature = "onion")]
+        Command::Onion(onion) => onion.run(terminal),
         Command::Defend(defend) => defend.run(terminal),
         Command::Audit(audit) => audit.run(terminal),
         Command::Trial(trial) => trial.run(terminal),

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command beside a private Tor network, and removes the network when the command ends.
 #
-#   tests/tor/network.sh [--delay MS [--cubic]] [--no-client] COMMAND [ARGUMENT...]
+#   tests/tor/network.sh [--delay MS [--cubic]] [--onion] [--no-client] COMMAND [ARGUMENT...]
 #
 # The network is an authority (also a middle relay), an entry relay, an exit and a plain client.
 # It has its own network, process and mount namespaces, so it reaches nothing else and no process
@@ -10,6 +10,7 @@
 #   --delay MS    Delays every packet between two tors by MS (1 to 250) each way, so a circuit's
 #                 round trip is 6 x MS. This needs python3.
 #   --cubic       Delayed connections use CUBIC, whatever the kernel's own congestion control is.
+#   --onion       Adds two middle relays and descriptor directories, which onion services need.
 #   --no-client   Leaves out the plain client.
 #
 # The command runs in the current folder, as root of the namespaces. It starts its own servers on
@@ -43,7 +44,7 @@ fi
 shift
 [ $$ = 1 ] || fail "--inside is for this script's own use"
 
-delay=0 cubic= client=yes
+delay=0 cubic= client=yes middles=() descriptors=
 while true; do
     case ${1-} in
     --delay)
@@ -53,8 +54,9 @@ while true; do
         shift 2
         ;;
     --cubic) cubic=yes && shift ;;
+    --onion) middles=(5003 5004) descriptors='TestingDirAuthVoteHSDir *' && shift ;;
     --no-client) client= && shift ;;
-    "" | -*) fail "usage: $0 [--delay MS [--cubic]] [--no-client] COMMAND [ARGUMENT...]" ;;
+    "" | -*) fail "usage: $0 [--delay MS [--cubic]] [--onion] [--no-client] COMMAND [ARGUMENT...]" ;;
     *) break ;;
     esac
 done
@@ -126,6 +128,7 @@ TestingV3AuthInitialDistDelay 2
 TestingDirAuthVoteGuard *
 AuthDirVoteStableGuaranteeMinUptime 0
 TestingDirAuthVoteExit exit
+$descriptors
 TestingV3AuthInitialVotingInterval 30 minutes
 TestingV3AuthVotingStartOffset $((($(date +%s) + 900) % 1800))
 END
@@ -134,7 +137,7 @@ END
 }
 
 knows_all_relays() {
-    [ "$(grep -sh '^router ' "$TOR_FOLDER"/authority/cached-descriptors* | sort -u | wc -l)" = 3 ]
+    [ "$(grep -sh '^router ' "$TOR_FOLDER"/authority/cached-descriptors* | sort -u | wc -l)" = $((3 + ${#middles[@]})) ]
 }
 
 hold_first_vote() {
@@ -148,14 +151,18 @@ hold_first_vote() {
 make_links
 make_authority
 start_relay entry 5001 < /dev/null
-entry=$!
+relays=($!)
+for port in "${middles[@]}"; do
+    start_relay "middle$port" "$port" < /dev/null
+    relays+=($!)
+done
 # A policy that names only 127.0.0.0/8 would be summarized as "reject all".
 start_relay exit 5002 <<< $'ExitRelay 1\nExitPolicy accept *:*\nServerDNSDetectHijacking 0\nConfluxEnabled auto'
-exit=$!
+relays+=($!)
 hold_first_vote
 # They have been failing to get a consensus, and would wait a while before trying again.
-kill -HUP "$entry" "$exit"
-for relay in entry exit; do
+kill -HUP "${relays[@]}"
+for relay in entry exit "${middles[@]/#/middle}"; do
     await "$relay has the consensus" test -s "$TOR_FOLDER/$relay/cached-microdesc-consensus"
 done
 
