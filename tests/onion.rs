@@ -134,6 +134,19 @@ fn every_load_is_padded_anew_and_keeps_the_page() {
     }
 }
 
+/// Random padding is counted in bytes, and a walk in cells.
+#[test]
+fn a_walk_pads_the_objects_that_a_page_is_known_to_have() {
+    let site = Site::start("--padding walk");
+    let load = || {
+        site.get("", "/page.html");
+        let head = site.get(&format!("-e {}/page.html", site.padded), "/style.css").0;
+        head.lines().find_map(|line| line.strip_prefix("x-padding:")).unwrap().trim().len()
+    };
+    let later = &[(); 7].map(|()| load())[1..];
+    assert!(later.iter().all(|&bytes| bytes % 498 == 0 || bytes == 7 << 10), "{later:?}");
+}
+
 #[test]
 fn objects_keep_their_bytes_ranges_and_validators() {
     let site = Site::start("");
