@@ -15,6 +15,8 @@ mod inspect;
 #[cfg(feature = "lab")]
 mod lab;
 mod manual;
+#[cfg(feature = "onion")]
+mod onion;
 mod plan;
 #[cfg(feature = "directory")]
 mod serve;
@@ -93,6 +95,9 @@ enum Command {
     Status(status::Status),
     /// Run a command as one visit, announced to the transport
     Announce(transport::Announce),
+    /// Pad an onion service's pages, as a reverse proxy before its web server
+    #[cfg(feature = "onion")]
+    Onion(Box<onion::Onion>),
     /// Replay recorded visits through the defense, and write what the link would show
     #[cfg(feature = "lab")]
     Defend(lab::Defend),
@@ -144,6 +149,8 @@ fn main() -> ExitCode {
         Command::Transport(transport) => transport.run(),
         Command::Status(status) => status.run(terminal),
         Command::Announce(announce) => announce.run(),
+        #[cfg(feature = "onion")]
+        Command::Onion(onion) => onion.run(terminal),
         #[cfg(feature = "lab")]
         Command::Defend(defend) => defend.run(terminal),
         #[cfg(feature = "lab")]
