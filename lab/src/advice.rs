@@ -21,6 +21,8 @@ impl TrialError {
         match self {
             Self::Plan(error) => error.advice(),
             Self::NoDecisions => "Take it out of --attackers.",
+            Self::NothingToTune => "Name a rival, and leave out the keys to tune.",
+            Self::TooFewToTune => "Give --attack-from a higher number.",
             _ => CHECK_TRACES,
         }
     }
