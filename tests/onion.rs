@@ -259,6 +259,7 @@ fn the_bundle_is_checked_and_refreshed() {
     let command = format!("onion {FILES} --upstream {} --listen", site.plain);
     let taken = site.padded.trim_start_matches("http://");
     sandbox.fails(&format!("{command} {taken}"), "cannot listen on");
+    sandbox.fails(&format!("{command} 127.0.0.1:0 --from {}", site.plain), "--socks");
     sandbox.write("bundle", BOB.sign(&SMALL));
     sandbox.fails(&format!("{command} 127.0.0.1:0"), "signed by 0 of the trusted");
 }
@@ -269,7 +270,7 @@ fn a_stale_bundle_is_refreshed_from_a_mirror() {
     stale.manifest.validity.fresh_until = stale.manifest.validity.valid_after;
     sandbox.write("bundle", ALICE.sign(&stale));
     mirror.sandbox.write("site/v1/bundle", ALICE.sign(&with_epoch(&SMALL, 6)));
-    let options = format!("--upstream {0} --from {0} --cache cache", mirror.plain);
+    let options = format!("--upstream {0} --from {0} --fetch-directly --cache cache", mirror.plain);
     let _proxy = start_proxy(&sandbox, &options);
     let newer = mirror.sandbox.read("site/v1/bundle");
     eventually("the newer bundle is cached", || sandbox.read("cache/bundle") == newer);

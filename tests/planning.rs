@@ -140,9 +140,9 @@ fn validity_is_checked_at_use_and_a_clock_error_clears() {
     assert_says(&early, "the local time is 1970-01-02T00:00:00Z");
     assert_says(&early, &validity.to_string());
     assert!(plan_at(validity.valid_until + 3 * DAY).is_ok());
-    assert!(matches!(
+    std::assert_matches!(
         plan_at(validity.valid_until + 4 * DAY),
         Err(PlanError::Untimely(BundleError::Expired { .. }))
-    ));
+    );
     assert!(plan_at(*START).is_ok());
 }

@@ -76,6 +76,27 @@ async fn a_stream_runs_over_a_connection_of_the_callers_and_counts_what_it_carri
 }
 
 #[tokio::test]
+async fn a_reader_that_comes_back_long_after_the_wire_has_closed_gets_every_byte() {
+    let (sandbox, page) = (Sandbox::new(), noise(300_000));
+    let connector = Connector::new(sandbox.path("cache"));
+    let (mut client, mut bridge) = link(&connector, &acceptor(&sandbox, 1)).await;
+    client.shutdown().await.and(bridge.write_all(&page).await).unwrap();
+    timeout(Duration::from_secs(90), bridge.close()).await.unwrap().unwrap();
+    sleep(mockingbird_plumbing::PATIENCE + Duration::from_secs(1)).await;
+    let mut answer = Vec::new();
+    client.read_to_end(&mut answer).await.unwrap();
+    assert!(answer == page);
+}
+
+#[test]
+fn a_link_whose_task_is_cancelled_is_an_error_and_no_end_of_the_stream() {
+    let (sandbox, runtime) = (Sandbox::new(), || tokio::runtime::Runtime::new().unwrap());
+    let (connector, acceptor) = (Connector::new(sandbox.path("cache")), acceptor(&sandbox, 1));
+    let (mut client, _bridge) = runtime().block_on(link(&connector, &acceptor));
+    assert!(runtime().block_on(client.read(&mut [0])).is_err());
+}
+
+#[tokio::test]
 async fn a_visit_starts_a_surge_with_nothing_written() {
     let sandbox = Sandbox::new();
     let connector = Connector::new(sandbox.path("cache"));
@@ -110,7 +131,10 @@ async fn a_refusal_reaches_the_client_with_its_reason() {
     let [near, far] = awkward_connection();
     let refuse = async { acceptor.greet(far).await.unwrap().refuse(Refusal::Full).await };
     let (client, _) = tokio::join!(connector.connect_over(near, acceptor.credentials()), refuse);
-    assert!(matches!(client, Err(ConnectError::Greeting(GreetingError::Refused(Refusal::Full)))));
+    std::assert_matches!(
+        client,
+        Err(ConnectError::Greeting(GreetingError::Refused(Refusal::Full)))
+    );
 }
 
 #[tokio::test]
@@ -118,7 +142,7 @@ async fn a_bridge_cannot_roll_a_client_back() {
     let (sandbox, (tell, mut told)) = (Sandbox::new(), tokio::sync::mpsc::unbounded_channel());
     let connector = || {
         let tell = tell.clone();
-        Connector::new(sandbox.path("cache")).with_bundle_observer(move |news| _ = tell.send(news))
+        Connector::new(sandbox.path("cache")).with_bundle_callback(move |news| _ = tell.send(news))
     };
     let _first = link(&connector(), &acceptor(&sandbox, 6)).await;
     assert_eq!(told.recv().await.unwrap().unwrap().0, 6);

@@ -206,7 +206,7 @@ fn a_murmur_is_dithered_by_the_schedules_draw_and_is_not_held_back() {
         let wire = pair.wire();
         let (beat, one_way) = (pace().murmur.beat.0, pair.tcp.conditions.one_way.0);
         // The bridge's slot is 20 ms after its order comes, and its frame a dither later.
-        for beat in wire.chunks_exact(2) {
+        for beat in wire.as_chunks::<2>().0 {
             assert!(beat[1].is_incoming && beat[1].size < 600);
             assert!(beat[1].at.since(beat[0].at).0 < one_way + 27_000);
         }

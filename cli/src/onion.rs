@@ -1,12 +1,11 @@
 //! Padding an onion service's pages.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use mockingbird_client::{Directory, Installed};
 use mockingbird_onion::{Padding, Proxy, Upstream};
 use tokio::net::TcpListener;
@@ -18,6 +17,7 @@ use crate::signals::stop_request;
 const LOOK_AT_THE_FILE_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("way").args(["socks", "fetch_directly"]))]
 pub(crate) struct Onion {
     /// The web server, such as http://127.0.0.1:8080
     #[arg(long, value_name = "URL")]
@@ -34,10 +34,13 @@ pub(crate) struct Onion {
     #[arg(long, value_enum, default_value_t)]
     padding: PaddingName,
     /// The base URL of a directory or mirror to refresh the bundle from. Give it again for more
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", requires = "way")]
     from: Vec<String>,
     #[command(flatten)]
     route: Route,
+    /// Refresh without Tor, which shows the mirror this server's address
+    #[arg(long)]
+    fetch_directly: bool,
     /// Keeps the latest bundle between runs [default: a temporary folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
@@ -85,12 +88,15 @@ impl Onion {
                     .map(drop)
                     .unwrap_or_else(|cause| terminal.warn(format_args!("got no bundle: {cause}")));
             };
-            Some(directory.clone().keep_fresh(mirrors?, report).await)
+            if let Some(mirrors) = mirrors {
+                directory.clone().keep_fresh(mirrors, report).await
+            }
+            std::future::pending::<!>().await
         };
         tokio::select! {
             () = stop => Ok(()),
-            Some(never) = refresh => match never {},
-            never = self.follow_file(first, &directory, terminal) => match never {},
+            never = refresh => never,
+            never = self.follow_file(first, &directory, terminal) => never,
         }
     }
 
@@ -99,7 +105,7 @@ impl Onion {
         mut seen: Vec<u8>,
         directory: &Directory,
         terminal: &Terminal,
-    ) -> Infallible {
+    ) -> ! {
         loop {
             tokio::time::sleep(LOOK_AT_THE_FILE_EVERY).await;
             if let Some(bytes) = read_bundle(&self.bundle).ok().filter(|bytes| *bytes != seen) {

@@ -6,12 +6,13 @@
 //!
 //! ```
 //! use mockingbird_client::link::{LARGEST_SEGMENT, Link};
-//! use mockingbird_client::{Micros, Moment, Schedule};
+//! use mockingbird_client::rand::RngExt;
+//! use mockingbird_client::{Micros, Moment, Schedule, fresh_rng};
 //!
 //! fn first_frames(schedule: Schedule, now: Moment) -> Result<(), Box<dyn std::error::Error>> {
 //!     let (round_trip, cap) = (Micros::from_millis(80), 4_000);
 //!     let mut client = Link::client(schedule, round_trip, cap, now)?;
-//!     let mut bridge = Link::bridge(cap, LARGEST_SEGMENT, rand::random(), now);
+//!     let mut bridge = Link::bridge(cap, LARGEST_SEGMENT, fresh_rng().random(), now);
 //!     client.write(now, b"tor's bytes");
 //!     while let Some(departure) = client.poll(now)? {
 //!         bridge.receive(departure.at, &departure.frame)?;
@@ -41,7 +42,7 @@ use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use self::frame::Frame;
-pub use self::frame::{LARGEST_SEGMENT, RECORD_BYTES, SLOT_BYTES, SLOT_COST};
+pub use self::frame::{LARGEST_SEGMENT, RECORD_OVERHEAD, SLOT_BYTES, SLOT_COST};
 use self::sealed::{Molding, Progress};
 pub use self::window::WINDOW_BYTES;
 use self::window::Window;
@@ -87,7 +88,7 @@ pub struct Link<S> {
 pub trait Side: Molding {}
 
 /// A frame to send as one encrypted record.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Departure {
     /// When it must leave, which is a few milliseconds after its slot.
@@ -227,6 +228,11 @@ impl<S: Side> Link<S> {
         self.reader_stalled
     }
 
+    /// Whether the output lacks bytes, because the reader at either end stalled.
+    pub fn output_was_cut_short(&self) -> bool {
+        self.reader_stalled || self.stream.output_was_cut_short()
+    }
+
     /// Whether the last byte has crossed in each direction. Frames go on until the link stops.
     pub fn is_finished(&self) -> bool {
         self.stream.is_finished()
@@ -266,7 +272,7 @@ impl<S: Side> Link<S> {
     pub fn poll(&mut self, now: Moment) -> Result<Option<Departure>, LinkError> {
         if self.stalls_at() <= now {
             self.reader_stalled = true;
-            self.stream.drop_input();
+            self.stream.cut_input_short();
             self.drop_output(now);
         }
         self.closed |= self.closes_at() <= now;
@@ -338,7 +344,7 @@ impl<S: Side> Link<S> {
     }
 
     fn count(&mut self, now: Moment, real: usize, size: usize) {
-        let wire_bytes = (size + RECORD_BYTES) as u64;
+        let wire_bytes = (size + RECORD_OVERHEAD) as u64;
         self.traffic += Traffic { real_bytes: real as u64, wire_bytes };
         self.active_at = if real > 0 { now } else { self.active_at };
     }
@@ -376,6 +382,13 @@ impl<S: Side> Link<S> {
 impl<S> fmt::Debug for Link<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Link").field("closed", &self.closed).finish_non_exhaustive()
+    }
+}
+
+/// Shows none of the stream's bytes.
+impl fmt::Debug for Departure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Departure").field("at", &self.at).finish_non_exhaustive()
     }
 }
 

@@ -3,7 +3,6 @@
 mod fetcher;
 mod route;
 
-use std::convert::Infallible;
 use std::error::Error;
 use std::fmt;
 use std::time::Duration;
@@ -82,7 +81,7 @@ impl Directory {
         self,
         fetcher: Fetcher,
         mut report: impl FnMut(Result<Refreshed, RefreshError>),
-    ) -> Infallible {
+    ) -> ! {
         let mut policy = RefreshPolicy::default();
         loop {
             let held = self.bundle().map(|bundle| bundle.manifest().validity);

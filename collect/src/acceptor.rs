@@ -1,6 +1,5 @@
 //! A port on loopback whose connections end with it.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -11,7 +10,7 @@ use tokio::task::JoinSet;
 pub(crate) struct Acceptor {
     pub(crate) address: SocketAddr,
     /// Dropping a set aborts its tasks.
-    _task: JoinSet<Infallible>,
+    _task: JoinSet<!>,
 }
 
 impl Acceptor {

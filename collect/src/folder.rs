@@ -141,7 +141,7 @@ mod tests {
     fn one_run_holds_a_folder() {
         let scratch = tempfile::tempdir().unwrap();
         let first = Folder::open(scratch.path()).unwrap();
-        assert!(matches!(Folder::open(scratch.path()), Err(CollectError::Busy(_))));
+        std::assert_matches!(Folder::open(scratch.path()).err(), Some(CollectError::Busy(_)));
         drop(first);
         Folder::open(scratch.path()).unwrap();
     }

@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use mockingbird_client::{Bursts, Micros, Moment, Pace, Schedule};
 use mockingbird_client::link::{LARGEST_SEGMENT, Link, LinkError, Side};
+use mockingbird_client::{Bursts, Micros, Moment, Pace, Schedule};
 
 /// A step of the input is a pause, what tor does, and the head of a frame after its size.
 const STEP: usize = 2 + 28;
@@ -12,7 +12,8 @@ const CAP: u16 = 1_000;
 libfuzzer_sys::fuzz_target!(|steps: &[u8]| {
     let (now, pace) = (Moment::ZERO, Pace::plain(200.0, Micros::from_secs(4), [0.3, 1.3]));
     let schedule = Schedule::new(Some(pace), || Bursts(vec![2, 9]), 0);
-    let _ = drive(Link::client(schedule, Micros::ZERO, CAP, now).unwrap(), steps, Pace::FASTEST.into());
+    let _ =
+        drive(Link::client(schedule, Micros::ZERO, CAP, now).unwrap(), steps, Pace::FASTEST.into());
     let _ = drive(Link::bridge(CAP, LARGEST_SEGMENT, 0, now), steps, 1_050);
 });
 

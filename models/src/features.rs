@@ -69,11 +69,11 @@ pub fn features(bursts: &[f32]) -> Features {
         *count = (1.0 + *count).ln();
     }
     let sums = [outgoing, incoming, bursts.len() as f32];
-    for (group, sum) in totals.chunks_exact_mut(1 + 2 * WAVES).zip(sums) {
+    for (group, sum) in totals.as_chunks_mut::<{ 1 + 2 * WAVES }>().0.iter_mut().zip(sums) {
         group[0] = (1.0 + sum).ln();
         let (mut sine, mut cosine) = (2.0 * group[0]).sin_cos();
-        for wave in group[1..].chunks_exact_mut(2) {
-            wave.copy_from_slice(&[sine, cosine]);
+        for wave in group[1..].as_chunks_mut().0 {
+            *wave = [sine, cosine];
             (sine, cosine) = (2.0 * sine * cosine, cosine * cosine - sine * sine);
         }
     }

@@ -32,7 +32,7 @@ pub struct ClientMolder<T> {
     /// Whether the link must start whatever its queue holds.
     woken: bool,
     /// Frames to send at once, and since when.
-    heralds: (u32, Moment),
+    opening_frames: (u32, Moment),
     slots: Slots,
     /// Each frame takes the oldest.
     orders: VecDeque<Order>,
@@ -49,7 +49,7 @@ impl<T> ClientMolder<T> {
             due: now,
             stopped_at: now,
             woken: true,
-            heralds: (0, now),
+            opening_frames: (0, now),
             slots: Slots::new(),
             orders: VecDeque::new(),
             decision: None,
@@ -93,7 +93,7 @@ impl<T> ClientMolder<T> {
     }
 
     /// A random number of the schedule's, to seed what else the caller's wire leaves to chance.
-    pub fn draw(&self) -> u64 {
+    pub fn seed(&self) -> u64 {
         self.pacer.schedule.draw
     }
 
@@ -132,7 +132,7 @@ impl<T> ClientMolder<T> {
     /// When [`poll`](Self::poll) next has work, or [`Moment::NEVER`] until a cell or frame comes.
     #[inline]
     pub fn next_poll(&self) -> Moment {
-        match self.heralds {
+        match self.opening_frames {
             (0, _) => self.slots.next().min(self.due),
             (_, since) => since,
         }
@@ -146,11 +146,11 @@ impl<T> ClientMolder<T> {
             self.slots = Slots::new();
             self.orders.clear();
         }
-        if self.heralds.0 == 0 && self.due <= now && self.due < self.slots.next() {
+        if self.opening_frames.0 == 0 && self.due <= now && self.due < self.slots.next() {
             self.plan(now);
         }
-        if self.heralds.0 > 0 {
-            self.heralds.0 -= 1;
+        if self.opening_frames.0 > 0 {
+            self.opening_frames.0 -= 1;
         } else if self.slots.next() <= now {
             self.slots.pop();
         } else {
@@ -191,7 +191,8 @@ impl<T> ClientMolder<T> {
             self.orders.push_back(if is_first { Order::Begin(run) } else { Order::Continue(run) });
         });
         // The runs are timed from their `Begin`, so it must leave now, behind any order left over.
-        (self.heralds, self.due) = ((unsent as u32 + leg.heralds, now), self.pacer.due());
+        (self.opening_frames, self.due) =
+            ((unsent as u32 + leg.opening_frames, now), self.pacer.due());
         if self.state() == State::Stopped {
             self.orders.push_back(Order::Stop { grid: self.pacer.grid() });
             (self.stopped_at, self.due) = (now, Moment::NEVER);

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Micros;
+use crate::{Micros, Unpaced};
 
 /// Stop points are at least this far apart, or a tenth of the time since the surge began.
 const SPARSE: Micros = Micros::from_secs(4);
@@ -149,7 +149,7 @@ impl Pace {
     }
 
     /// Checks the bounds that a client enforces, and names the first that is broken.
-    pub fn check(&self) -> Result<(), &'static str> {
+    pub fn check(&self) -> Result<(), Unpaced> {
         ensure(Self::TICKS.contains(&self.tick), "a tick is not from 0.25 to 1 s")?;
         self.check_murmur()?;
         self.check_surge()?;
@@ -179,7 +179,7 @@ impl Pace {
         span.0.div_ceil(self.tick.0) as u32
     }
 
-    fn check_murmur(&self) -> Result<(), &'static str> {
+    fn check_murmur(&self) -> Result<(), Unpaced> {
         let Murmur { beat, stretch, trigger, retrigger, opening, grid } = self.murmur;
         ensure((100_000..=500_000).contains(&beat.0), "a beat is not from 0.1 to 0.5 s")?;
         ensure((8..=128).contains(&stretch), "a murmur's stretch is not from 8 to 128 beats")?;
@@ -193,7 +193,7 @@ impl Pace {
         )
     }
 
-    fn check_surge(&self) -> Result<(), &'static str> {
+    fn check_surge(&self) -> Result<(), Unpaced> {
         let Surge { rates, outgoing, stretches, quiet_ticks, quiet_cells } = &self.surge;
         ensure(
             (1..=256).contains(&rates.len()) && rates.iter().all(|r| Self::SURGE_RATES.contains(r)),
@@ -243,6 +243,6 @@ impl Surge {
     }
 }
 
-fn ensure(holds: bool, cause: &'static str) -> Result<(), &'static str> {
-    if holds { Ok(()) } else { Err(cause) }
+fn ensure(holds: bool, cause: &'static str) -> Result<(), Unpaced> {
+    if holds { Ok(()) } else { Err(Unpaced(cause)) }
 }

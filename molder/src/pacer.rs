@@ -37,7 +37,7 @@ pub struct Leg {
     /// The choice, if it is a new one.
     pub choice: Option<Choice>,
     /// How many frames the client sends at once.
-    pub heralds: u32,
+    pub opening_frames: u32,
 }
 
 /// Up to 64 evenly spaced slots, timed as the client's link shows them.
@@ -126,12 +126,12 @@ impl Pacer {
             Choice::Stop | Choice::Wake => {
                 self.demand.visits.forget();
                 self.end = Moment::ZERO;
-                return Leg { choice, heralds: 1 };
+                return Leg { choice, opening_frames: 1 };
             }
             Choice::Murmur { thinning } => {
                 self.end = start + Micros(self.pace.murmur.beat.0 << thinning);
                 add(Batch { start, gap: self.pace.murmur.beat.0 as u32, masks: [0, 1] });
-                return Leg { choice, heralds: 1 };
+                return Leg { choice, opening_frames: 1 };
             }
             Choice::Surge => {
                 let rate = self.pace.surge.rate(self.course.legs);
@@ -160,7 +160,7 @@ impl Pacer {
         // These order the slots that the leg's own frames would order too late: those within the
         // lead, and the longest run of incoming ones after it.
         let unordered = lead.0 as u32 / gap + 2 * all.div_ceil(outgoing) + 2;
-        Leg { choice, heralds: unordered.min(all).div_ceil(64) }
+        Leg { choice, opening_frames: unordered.min(all).div_ceil(64) }
     }
 
     pub(crate) fn renew(&mut self, schedule: Schedule) -> Result<(), Unpaced> {

@@ -17,7 +17,14 @@ pub struct Schedule {
 /// A molder was given a schedule without a usable pace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the molder cannot follow this schedule: {0}")]
-pub struct Unpaced(&'static str);
+pub struct Unpaced(pub(crate) &'static str);
+
+impl Unpaced {
+    /// What is wrong with the pace.
+    pub fn cause(self) -> &'static str {
+        self.0
+    }
+}
 
 impl Schedule {
     /// Makes the first walk. The `paper` profile has no `pace`, and `draw` is a random number.
@@ -43,7 +50,7 @@ impl Schedule {
     /// Its pace, if a molder can follow that.
     pub fn checked_pace(&self) -> Result<&Pace, Unpaced> {
         let pace = self.pace().ok_or(Unpaced("the paper profile has no pace"))?;
-        pace.check().map(|()| pace).map_err(Unpaced)
+        pace.check().map(|()| pace)
     }
 
     #[inline]

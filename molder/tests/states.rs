@@ -432,9 +432,9 @@ fn a_newer_schedule_takes_over_between_pages_and_wakes_nothing() {
     };
     let mut link = Link::murmuring(pace());
     link.send(Outgoing, 5).until(11.0).client.renew(faster()).unwrap();
-    assert_eq!((link.until(13.0).rates(12.0, 13.0)[1], link.client.draw()), (300, 7));
+    assert_eq!((link.until(13.0).rates(12.0, 13.0)[1], link.client.seed()), (300, 7));
     link.until(20.0).send(Outgoing, 9).until(23.0);
-    assert_eq!((link.rates(22.0, 23.0)[1], link.client.draw()), (600, 8));
+    assert_eq!((link.rates(22.0, 23.0)[1], link.client.seed()), (600, 8));
     link.until(60.0).client.renew(faster()).unwrap();
     assert_eq!(link.client.next_poll(), Moment::NEVER);
 }

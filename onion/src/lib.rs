@@ -8,7 +8,7 @@
 //! use mockingbird_onion::{Padding, Proxy};
 //!
 //! let proxy = Proxy::new("http://127.0.0.1:8080".parse()?, directory, Padding::default());
-//! match proxy.serve(tokio::net::TcpListener::bind("127.0.0.1:8081").await?).await {}
+//! proxy.serve(tokio::net::TcpListener::bind("127.0.0.1:8081").await?).await
 //! # }
 //! ```
 

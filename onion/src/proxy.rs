@@ -1,6 +1,6 @@
 //! Accepts requests, and decides which padding each answer can take.
 
-use std::convert::Infallible;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,8 @@ use hyper::service::service_fn;
 use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use mockingbird_client::Directory;
-use tokio::net::TcpListener;
+use mockingbird_plumbing::accept_each;
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::catalog::{Catalog, Key};
 use crate::fields::{is, lists, members, text};
@@ -53,23 +54,20 @@ impl Proxy {
     }
 
     /// Serves HTTP/1.1 for ever.
-    pub async fn serve(self, listener: TcpListener) -> Infallible {
+    pub async fn serve(self, listener: TcpListener) -> ! {
         let (proxy, mut http) = (Arc::new(self), http1::Builder::new());
         http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                // Out of descriptors, until some connection closes.
-                tokio::time::sleep(Duration::from_millis(50)).await;
-                continue;
-            };
+        let serve = |accepted: io::Result<(TcpStream, _)>| {
+            let Ok((stream, _)) = accepted else { return };
             let _ = stream.set_nodelay(true);
             let proxy = proxy.clone();
             let service = service_fn(move |request| {
                 let proxy = proxy.clone();
-                async move { Ok::<_, Infallible>(proxy.respond(request).await) }
+                async move { Ok::<_, !>(proxy.respond(request).await) }
             });
             tokio::spawn(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
-        }
+        };
+        accept_each(|| listener.accept(), serve).await
     }
 
     async fn respond(&self, mut request: Request<Incoming>) -> Response<Body> {

@@ -29,7 +29,7 @@ impl References {
 
     /// `None` if the bundle has run out.
     pub(crate) fn walk(&self, source: &[u32], rng: &mut impl CryptoRng) -> Option<Vec<u32>> {
-        let options = PlanOptions { profile: Profile::Paper, ..PlanOptions::default() };
+        let options = PlanOptions::default().with_profile(Profile::Paper);
         let (bundle, source) = (self.0.current().ok()?, Bursts(source.to_vec()));
         let schedule = bundle.plan(Subject::Trace(&source, None), options, self.0.now(), rng);
         Some(schedule.ok()?.bursts().to_vec())

@@ -1,6 +1,5 @@
 //! The accept loop.
 
-use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 pub async fn accept_each<C, Accepted: Future<Output = io::Result<C>>>(
     accept: impl Fn() -> Accepted,
     mut each: impl FnMut(io::Result<C>),
-) -> Infallible {
+) -> ! {
     loop {
         let accepted = accept().await;
         let failed = accepted.is_err();

@@ -29,7 +29,7 @@ impl Page {
             let waiting = link.waiting(0, now) + link.waiting(1, link.reported_at);
             let leg = link.pacer.plan(now, waiting, |batch| link.batches.push_back(batch));
             link.replayed.decisions.extend(leg.choice.map(|choice| Decision { at: now, choice }));
-            (0..leg.heralds).for_each(|_| link.send(0, now));
+            (0..leg.opening_frames).for_each(|_| link.send(0, now));
             if link.pacer.state() != State::Stopped {
                 now = link.pacer.due();
                 link.fill_until(now);

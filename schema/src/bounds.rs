@@ -68,7 +68,7 @@ fn check_paces(manifest: &Manifest) -> Result<(), &'static str> {
     let paces = &manifest.paces;
     ensure(paces.is_sorted_by(|a, b| a.level < b.level), "its levels are repeated or unsorted")?;
     ensure(paces.is_empty() || manifest.offer(None).is_some(), "its default level has no pace")?;
-    paces.iter().try_for_each(|offer| offer.pace.check())
+    paces.iter().try_for_each(|offer| offer.pace.check()).map_err(|unpaced| unpaced.cause())
 }
 
 fn ensure(holds: bool, cause: &'static str) -> Result<(), &'static str> {

@@ -167,9 +167,9 @@ mod tests {
 
     #[test]
     fn a_threshold_that_means_nothing_is_refused() {
-        assert!(matches!(Trust::new(0, vec![key(1)]), Err(TrustError::Threshold { .. })));
-        assert!(matches!(Trust::new(2, vec![key(1)]), Err(TrustError::Threshold { .. })));
-        assert!(matches!(Trust::new(2, vec![key(1), key(1)]), Err(TrustError::Repeated(_))));
+        std::assert_matches!(Trust::new(0, vec![key(1)]), Err(TrustError::Threshold { .. }));
+        std::assert_matches!(Trust::new(2, vec![key(1)]), Err(TrustError::Threshold { .. }));
+        std::assert_matches!(Trust::new(2, vec![key(1), key(1)]), Err(TrustError::Repeated(_)));
     }
 
     #[test]
@@ -177,7 +177,7 @@ mod tests {
         let mut neutral = [0; 32];
         neutral[0] = 1;
         let refusal = Trust::new(1, vec![PublicKey(neutral)]);
-        assert!(matches!(refusal, Err(TrustError::Key(_, KeyError::Weak))));
+        std::assert_matches!(refusal, Err(TrustError::Key(_, KeyError::Weak)));
     }
 
     #[test]

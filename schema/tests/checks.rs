@@ -172,12 +172,12 @@ fn history_refuses_a_rollback_until_the_key_that_made_it_is_revoked() {
         open(&draft.sign(&signer(1, serial, revoked_below)).unwrap(), &trust, held.history())
     };
     assert!(after(&held, &draft(5), 1, 0).is_ok());
-    assert!(matches!(after(&held, &draft(4), 2, 1), Err(BundleError::Rollback { .. })));
+    std::assert_matches!(after(&held, &draft(4), 2, 1), Err(BundleError::Rollback { .. }));
     let twin = Draft { detector: Vec::new(), ..draft(5) };
-    assert!(matches!(after(&held, &twin, 1, 0), Err(BundleError::Equivocation(_))));
+    std::assert_matches!(after(&held, &twin, 1, 0), Err(BundleError::Equivocation(_)));
     let [later, freed] =
         [(6, 0), (4, 2)].map(|(epoch, below)| after(&held, &draft(epoch), 2, below).unwrap());
-    assert!(matches!(after(&freed, &draft(9), 1, 0), Err(BundleError::Revoked(_, 1))));
+    std::assert_matches!(after(&freed, &draft(9), 1, 0), Err(BundleError::Revoked(_, 1)));
     assert!(
         later.history().is_ahead_of(held.history()) && freed.history().is_ahead_of(later.history())
     );
@@ -192,10 +192,10 @@ fn a_threshold_counts_each_trusted_authority_once() {
     let once = signed(&draft(1));
     let and = |bytes: &[u8], authority| cosign(bytes, &signer(authority, 2, 0)).unwrap();
     for too_few in [once.clone(), and(&once, 1), and(&once, 3)] {
-        assert!(matches!(
+        std::assert_matches!(
             open(&too_few, &both, &none),
             Err(BundleError::Untrusted { signed: 1, .. })
-        ));
+        );
     }
     let is_canonical = |bytes: &[u8], trust| open(bytes, trust, &none).unwrap().is_canonical();
     let (twice, either) = (and(&once, 2), trust(1, &[1, 2]));

@@ -82,10 +82,10 @@ impl Server {
         };
         tokio::select! {
             () = stop => {}
-            never = public.accept(&state) => match never {},
-            never = serve_admin => match never {},
-            never = state.watch_files() => match never {},
-            never = upkeep.run(&state) => match never {},
+            never = public.accept(&state) => never,
+            never = serve_admin => never,
+            never = state.watch_files() => never,
+            never = upkeep.run(&state) => never,
         }
         tracing::info!("stopping");
         public.close().await;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mockingbird_client::link::{Bridge, Client, Departure, Link, LinkError, RECORD_BYTES, Side};
+use mockingbird_client::link::{Bridge, Client, Departure, Link, LinkError, RECORD_OVERHEAD, Side};
 use mockingbird_client::{Bursts, Decision, Micros, Moment, Pace, Schedule};
 use mockingbird_schema::Direction::{self, Incoming, Outgoing};
 use rand::rngs::StdRng;
@@ -59,10 +59,10 @@ impl<S: Side> End<S> {
         // A record is read only once it is all there. Its frame starts with its size.
         while let Some(&size) = self.arriving.first_chunk()
             && let size = usize::from(u16::from_be_bytes(size))
-            && self.arriving.len() >= size + RECORD_BYTES
+            && self.arriving.len() >= size + RECORD_OVERHEAD
         {
             self.link.receive(now, &self.arriving[..size])?;
-            self.arriving.drain(..size + RECORD_BYTES);
+            self.arriving.drain(..size + RECORD_OVERHEAD);
         }
         while self.reads && !self.link.output().is_empty() {
             self.take(now, self.link.output().len());
@@ -215,7 +215,7 @@ impl Pair {
 
     fn transmit(&mut self, direction: Direction, departures: Vec<Departure>, lag: Micros) {
         for Departure { at, mut frame, .. } in departures {
-            frame.extend([0; RECORD_BYTES]);
+            frame.extend([0; RECORD_OVERHEAD]);
             let at = self.now.max(at + lag);
             self.records.push(Record { at, is_incoming: direction == Incoming, size: frame.len() });
             self.tcp.write(at, direction, frame);

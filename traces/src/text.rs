@@ -60,8 +60,9 @@ pub(crate) fn resembles_trace(head: &[u8]) -> bool {
 /// Parsing stops at a line that is far too long, so what follows its start need not be decoded.
 fn up_to_endless_line(bytes: &[u8]) -> &[u8] {
     const STRETCH: usize = 4 * LONGEST_LINE;
-    let is_endless = |stretch: &[u8]| !stretch.iter().any(|byte| matches!(byte, b'\n' | b'\r'));
-    let endless = bytes.chunks_exact(STRETCH).position(is_endless);
+    let is_endless =
+        |stretch: &[u8; STRETCH]| !stretch.iter().any(|byte| matches!(byte, b'\n' | b'\r'));
+    let endless = bytes.as_chunks().0.iter().position(is_endless);
     endless.map_or(bytes, |at| &bytes[..(at + 1) * STRETCH])
 }
 

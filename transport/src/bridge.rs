@@ -1,6 +1,5 @@
 //! The bridge's process: it takes links from clients and hands their streams to tor.
 
-use std::convert::Infallible;
 use std::error::Error;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -48,7 +47,7 @@ pub(crate) async fn run(
     environment: &Environment,
     options: Options,
     parent: &Parent,
-) -> Result<Infallible, SetupError> {
+) -> Result<!, SetupError> {
     let (address, or_port) = (environment.listen_address()?, environment.or_port()?);
     let Options { trust, bundle, mirrors, socks, limits, .. } = options;
     let mirrors = bundles::fetcher(&mirrors, Some(socks.map_or(Route::Direct, Route::Socks)))?;
@@ -107,7 +106,7 @@ pub(crate) async fn run(
         async {
             // A bridge can do without it.
             match control {
-                Ok(control) => match control.serve(&shared, parent).await {},
+                Ok(control) => control.serve(&shared, parent).await,
                 Err(cause) => parent.log(Severity::Warning, cause),
             }
         },
@@ -131,7 +130,7 @@ impl Shared {
         BridgeStatus { bundle: bundle.as_ref().map(BundleStatus::of), ..lock(&self.caps).status }
     }
 
-    async fn keep_time(&self) -> Infallible {
+    async fn keep_time(&self) -> ! {
         loop {
             sleep(Duration::from_secs(1)).await;
             lock(&self.caps).end_second();
@@ -139,7 +138,7 @@ impl Shared {
     }
 
     /// Each trouble is logged once, until it changes.
-    async fn keep_up(&self, mut quota: QuotaKeeper, file: Option<PathBuf>) -> Infallible {
+    async fn keep_up(&self, mut quota: QuotaKeeper, file: Option<PathBuf>) -> ! {
         let mut logged = Vec::new();
         loop {
             let mut troubles = Vec::new();

@@ -1,6 +1,5 @@
 //! Bundles from a file or a mirror, with a line in tor's log for each.
 
-use std::convert::Infallible;
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
@@ -58,7 +57,7 @@ pub(crate) async fn keep_fresh(
     mirrors: Fetcher,
     way: &str,
     parent: &Parent,
-) -> Infallible {
+) -> ! {
     directory.clone().keep_fresh(mirrors, |outcome| report(outcome, way, parent)).await
 }
 

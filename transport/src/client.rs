@@ -1,6 +1,5 @@
 //! The client's process: it takes tor's connections and carries each over a link to its bridge.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -43,7 +42,7 @@ pub(crate) async fn run(
     environment: &Environment,
     options: Options,
     parent: &Parent,
-) -> Result<Infallible, SetupError> {
+) -> Result<!, SetupError> {
     let (outbound, state) = (environment.outbound()?, StateFolder::make(environment)?);
     if outbound.proxy.is_some() {
         parent.tell(Message::proxy_done());
@@ -82,12 +81,12 @@ pub(crate) async fn run(
         parent: parent.clone(),
     });
     let handle = |(tor, _)| shared.clone().handle(tor);
-    Ok(tokio::select! {
+    tokio::select! {
         never = shared.keep_fresh(own, through_tor) => never,
         never = serve(|| listener.accept(), handle, parent) => never,
         never = control.serve(&shared, parent) => never,
         never = parent.keep_informed(options.heartbeat, || shared.status()) => never,
-    })
+    }
 }
 
 /// A user who named a proxy wants nothing to go round it.
@@ -111,7 +110,7 @@ fn connector(
     let connector = Connector::new(&state.path)
         .with_level(options.level)
         .with_updates_from_bridge(options.bundle.is_none())
-        .with_bundle_observer(move |outcome| match outcome {
+        .with_bundle_callback(move |outcome| match outcome {
             Ok(epoch) => bundles::announce(epoch, "from the bridge", &parent),
             Err(cause) => parent.log(Severity::Info, format_args!("The bridge's bundle: {cause}")),
         });
@@ -144,7 +143,7 @@ impl Controlled for Shared {
 }
 
 impl Shared {
-    async fn keep_fresh(&self, own: Option<Directory>, through_tor: Option<Fetcher>) -> Infallible {
+    async fn keep_fresh(&self, own: Option<Directory>, through_tor: Option<Fetcher>) -> ! {
         if let Some(own) = &own {
             self.look_for_bundle(own).await;
             if let Some(mirrors) = through_tor {
@@ -178,7 +177,7 @@ impl Shared {
 
     async fn reach(&self, request: Request) -> Result<OpenLink, ConnectError> {
         let credentials = Credentials::from_arguments(&request.arguments)?;
-        let directory = self.connector.directory(&credentials).await?;
+        let directory = self.connector.open_directory(&credentials).await?;
         *lock(&self.directory) = Some(directory.clone());
         self.look_for_bundle(&directory).await;
         let dialing = dial(&self.outbound, request.target);

@@ -3,7 +3,6 @@
 //! Each [`Request`] is answered with a line: `ok`, the status, or `error CAUSE`.
 //! A connection has one visit at a time, which ends with it at the latest.
 
-use std::convert::Infallible;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
@@ -63,7 +62,7 @@ impl Control {
         Ok(Self { listener, path: path.into(), owner: fs::metadata(path)?.uid() })
     }
 
-    pub(crate) async fn serve(&self, end: &Arc<impl Controlled>, parent: &Parent) -> Infallible {
+    pub(crate) async fn serve(&self, end: &Arc<impl Controlled>, parent: &Parent) -> ! {
         let handle = |(connection, _): (UnixStream, _)| {
             // The file's mode was set a moment after it appeared, and some systems ignore it.
             let is_owner =

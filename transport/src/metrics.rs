@@ -1,7 +1,5 @@
 //! Serves a bridge's metrics over HTTP, at any path.
 
-use std::convert::Infallible;
-
 use hyper::Response;
 use hyper::header::CONTENT_TYPE;
 use hyper::server::conn::http1;
@@ -17,8 +15,8 @@ pub(crate) async fn serve(
     listener: Option<TcpListener>,
     status: impl Fn() -> BridgeStatus,
     parent: &Parent,
-) -> Infallible {
-    let Some(listener) = listener else { return std::future::pending().await };
+) -> ! {
+    let Some(listener) = listener else { std::future::pending::<!>().await };
     let handle = |(connection, _)| {
         let status = status();
         let answer = service_fn(move |_| async move {

@@ -1,6 +1,5 @@
 //! What both ends' processes have: their options, their parent, their folder and their listeners.
 
-use std::convert::Infallible;
 use std::fmt::{self, Display};
 use std::fs::DirBuilder;
 use std::io;
@@ -74,7 +73,7 @@ pub async fn run(
     environment: &Environment,
     options: impl FnOnce(Role) -> Result<Options, SetupError>,
     parent: Parent,
-) -> Result<Infallible, SetupError> {
+) -> Result<!, SetupError> {
     let mut known_role = None;
     let start = async {
         environment.check_version()?;
@@ -128,11 +127,7 @@ impl Parent {
     }
 
     /// Logs the status once the start is behind it, and then after each `period`.
-    pub(crate) async fn keep_informed(
-        &self,
-        period: Duration,
-        status: impl Fn() -> Status,
-    ) -> Infallible {
+    pub(crate) async fn keep_informed(&self, period: Duration, status: impl Fn() -> Status) -> ! {
         sleep(period.min(Duration::from_mins(1))).await;
         loop {
             self.log(Severity::Notice, format_args!("Heartbeat: {}", status()));
@@ -178,7 +173,7 @@ pub(crate) async fn serve<C, Accepted, Served>(
     accept: impl Fn() -> Accepted,
     handle: impl Fn(C) -> Served,
     parent: &Parent,
-) -> Infallible
+) -> !
 where
     Accepted: Future<Output = io::Result<C>>,
     Served: Future<Output = ()> + Send + 'static,

@@ -11,12 +11,13 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use arti_client::TorClient;
 use arti_client::config::{BoolOrAuto, CfgPath, TorClientConfigBuilder};
 use futures::stream::Empty;
 use futures::{AsyncRead, AsyncWrite};
-use mockingbird_client::{BridgeLine, Connector, MoldedStream};
+use mockingbird_client::{BridgeLine, Connector, MoldedStream, State};
 use tokio::io::AsyncWriteExt;
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tor_config::PaddingLevel;
@@ -45,12 +46,17 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let connector = Connector::new(state);
     let molded = Molded { connector: connector.clone(), line };
     let runtime = PreferredRuntime::current()?.with_tcp_provider(molded);
-    let tor = TorClient::with_runtime(runtime).config(config.build()?).create_bootstrapped().await?;
+    let tor =
+        TorClient::with_runtime(runtime).config(config.build()?).create_bootstrapped().await?;
 
     let mut stream = tor.connect((host.as_str(), 80)).await?;
     stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n").as_bytes()).await?;
     stream.flush().await?;
     tokio::io::copy(&mut stream, &mut tokio::io::stdout()).await?;
+    // An exit before the wire has stopped would show when the page ended.
+    while connector.status().links.iter().any(|link| link.state != State::Stopped) {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
     let traffic = connector.status().traffic;
     eprintln!("{} real bytes, in {} on the wire", traffic.real_bytes, traffic.wire_bytes);
     Ok(())

@@ -1,10 +1,9 @@
 // Sends its input through a bridge over a molded stream, and prints what comes back.
 // Usage: connect BRIDGE_LINE CACHE_FOLDER < REQUEST
-
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
 #include <mockingbird.h>
 
 static int fail(const char *cause) { return fprintf(stderr, "%s\n", cause), 1; }
@@ -17,6 +16,7 @@ static void copy(int from, int to) {
 
 int main(int count, char **words) {
     if (count != 3) return fail("usage: connect BRIDGE_LINE CACHE_FOLDER < REQUEST");
+    signal(SIGPIPE, SIG_IGN);
     int fd;
     mb_link *link;
     if (mb_connect(words[1], words[2], MB_PLAN_DEFAULT, &fd, &link)) return fail(mb_last_error());

@@ -48,7 +48,7 @@ pub unsafe extern "C" fn mb_fetcher_new(
 /// Asks the mirrors, in random order, until one has a newer bundle. `*is_new` says whether one had.
 ///
 /// It blocks on the network, so call it on a worker thread; others can plan meanwhile. Call it when
-/// mb_directory_next_refresh() says, and never because of a visit. The process must ignore SIGPIPE.
+/// mb_directory_next_refresh() says, and never because of a visit.
 #[unsafe(no_mangle)]
 pub extern "C" fn mb_directory_refresh(
     directory: Option<&mb_directory>,

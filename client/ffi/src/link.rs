@@ -128,7 +128,8 @@ unsafe fn connect(
     let connector = Connector::new(cache).with_level(options.level);
     let own = connector.clone();
     let open = async move || {
-        let (credentials, directory) = (&line.credentials, own.directory(&line.credentials).await?);
+        let (credentials, directory) =
+            (&line.credentials, own.open_directory(&line.credentials).await?);
         Ok(match socket.map(Connection::adopt).transpose()? {
             None => own.open(line.dial().await?, credentials, directory).await?,
             Some(Connection::Tcp(socket)) => own.open(socket, credentials, directory).await?,

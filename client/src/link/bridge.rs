@@ -8,7 +8,7 @@ use mockingbird_molder::{BridgeMolder, Direction, Frame, Micros, Moment, Order, 
 use super::allowance::Allowance;
 use super::frame::{BridgeHead, ClientHead, Head, Piece};
 use super::sealed::{Molding, Progress};
-use super::{Link, LinkError, RECORD_BYTES, SLOT_BYTES, Side};
+use super::{Link, LinkError, RECORD_OVERHEAD, SLOT_BYTES, Side};
 
 /// Closing is up to the client. One that has not, this long after the bridge's tor hung up and the
 /// last byte crossed, loses its place. Every pace has stopped by then.
@@ -42,7 +42,7 @@ impl Link<Bridge> {
     /// The client has been told that it may have `cap` slots a second. `segment` is the most bytes
     /// that TCP puts in a packet, and `seed` is a random number.
     pub fn bridge(cap: u16, segment: usize, seed: u64, now: Moment) -> Self {
-        let full = segment.saturating_sub(RECORD_BYTES + BridgeHead::BYTES);
+        let full = segment.saturating_sub(RECORD_OVERHEAD + BridgeHead::BYTES);
         let side = Bridge {
             molder: BridgeMolder::default(),
             stopped: false,
@@ -144,7 +144,11 @@ impl Molding for Bridge {
     }
 
     fn closes_at(&self, progress: Progress, active_at: Moment) -> Moment {
-        if progress == Progress::Open { Moment::NEVER } else { active_at + OVERSTAY }
+        match progress {
+            Progress::Open => Moment::NEVER,
+            // On a grid, or the close would show when the last real byte crossed.
+            _ => (active_at + OVERSTAY).next_on_grid(Moment::ZERO, OVERSTAY),
+        }
     }
 }
 

@@ -27,7 +27,7 @@ const LOWEST_CEILING: u32 = 4;
 pub struct Client {
     molder: ClientMolder<()>,
     /// The frames a second that start ticks, which the molder's ceiling leaves out.
-    heralds: u32,
+    opening_frames: u32,
     visit: Option<VisitId>,
     path: Path,
     cap: u16,
@@ -51,7 +51,7 @@ impl Link<Client> {
         now: Moment,
     ) -> Result<Self, Unpaced> {
         let mut side = Client {
-            heralds: heralds(&schedule)?,
+            opening_frames: opening_frames(&schedule)?,
             molder: ClientMolder::new(schedule, now)?,
             visit: None,
             path: Path::new(round_trip, now),
@@ -63,7 +63,7 @@ impl Link<Client> {
             bundle: Default::default(),
         };
         side.adapt();
-        let seed = side.molder.draw();
+        let seed = side.molder.seed();
         Ok(Self::new(side, seed, now))
     }
 
@@ -84,7 +84,7 @@ impl Link<Client> {
 
     /// See [`ClientMolder::renew`].
     pub fn renew(&mut self, schedule: Schedule) -> Result<(), Unpaced> {
-        self.side.heralds = heralds(&schedule)?;
+        self.side.opening_frames = opening_frames(&schedule)?;
         self.side.molder.renew(schedule)
     }
 
@@ -122,7 +122,7 @@ impl Client {
 
     fn adapt(&mut self) {
         let [outgoing, incoming] = self.ceiling();
-        let ceiling = [outgoing.saturating_sub(self.heralds), incoming];
+        let ceiling = [outgoing.saturating_sub(self.opening_frames), incoming];
         self.molder.set_ceiling(ceiling.map(|rate| rate.max(LOWEST_CEILING)));
         self.molder.set_round_trip(self.path.round_trip());
     }
@@ -142,7 +142,7 @@ impl Client {
     }
 }
 
-fn heralds(schedule: &Schedule) -> Result<u32, Unpaced> {
+fn opening_frames(schedule: &Schedule) -> Result<u32, Unpaced> {
     Ok(Micros::from_secs(1).0.div_ceil(schedule.checked_pace()?.tick.0) as u32)
 }
 

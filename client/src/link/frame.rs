@@ -8,11 +8,11 @@ use super::LinkError;
 /// The bytes of the stream that one slot carries: the largest TLS record that holds a lone cell.
 pub const SLOT_BYTES: usize = 543;
 /// What TLS 1.3 adds to a frame: a header, a content type and a tag.
-pub const RECORD_BYTES: usize = 22;
+pub const RECORD_OVERHEAD: usize = 22;
 /// The TCP payload of a full Ethernet packet, over IPv4 and with timestamps.
 pub const LARGEST_SEGMENT: usize = 1448;
 /// What a slot costs at most on the wire. Rates in bytes become slots by this.
-pub const SLOT_COST: usize = RECORD_BYTES + ClientHead::BYTES + SLOT_BYTES;
+pub const SLOT_COST: usize = RECORD_OVERHEAD + ClientHead::BYTES + SLOT_BYTES;
 
 /// The size, the flags, the payload's length and the bytes delivered.
 const COMMON_BYTES: usize = 9;
@@ -21,12 +21,15 @@ const READER_GONE: u8 = 2;
 const BUNDLE: u8 = 4;
 const BUNDLE_STARTS: u8 = 8;
 const BUNDLE_ENDS: u8 = 16;
+const CUT_SHORT: u8 = 32;
 
 /// What every frame says of its sender's side of the stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Standing {
     /// No bytes follow this frame's.
     pub(crate) ended: bool,
+    /// The end is a failure, and bytes before it were dropped.
+    pub(crate) cut_short: bool,
     /// More bytes for the sender are of no use.
     pub(crate) reader_gone: bool,
     /// How many bytes the sender's reader has taken, modulo 2³².
@@ -83,9 +86,10 @@ pub struct BridgeHead {
 impl<'a, H: Head> Frame<'a, H> {
     /// The payload is padded to `room`.
     pub(crate) fn encode(&self, room: usize) -> Vec<u8> {
-        let Standing { ended, reader_gone, delivered } = self.standing;
+        let Standing { ended, cut_short, reader_gone, delivered } = self.standing;
         let flags = [
             (ENDED, ended),
+            (CUT_SHORT, cut_short),
             (READER_GONE, reader_gone),
             (BUNDLE, self.piece.is_some()),
             (BUNDLE_STARTS, self.piece.is_some_and(|piece| piece.is_first)),
@@ -112,12 +116,17 @@ impl<'a, H: Head> Frame<'a, H> {
         }
         let Some(mut rest) = bytes.get(2..size) else { return Ok(None) };
         let (flags, length, delivered) = (rest.get_u8(), rest.get_u16(), rest.get_u32());
-        if flags >= 2 * BUNDLE_ENDS {
+        if flags >= 2 * CUT_SHORT {
             return Err(LinkError::Malformed("an unknown flag"));
         }
         let has = |flag| flags & flag != 0;
         let frame = Self {
-            standing: Standing { ended: has(ENDED), reader_gone: has(READER_GONE), delivered },
+            standing: Standing {
+                ended: has(ENDED),
+                cut_short: has(CUT_SHORT),
+                reader_gone: has(READER_GONE),
+                delivered,
+            },
             piece: has(BUNDLE)
                 .then(|| Piece { is_first: has(BUNDLE_STARTS), is_last: has(BUNDLE_ENDS) }),
             head: H::read(&mut rest)?,
@@ -145,7 +154,7 @@ impl Head for ClientHead {
 
 impl Head for BridgeHead {
     const BYTES: usize = COMMON_BYTES + 13 + Report::BYTES;
-    const LARGEST_PAYLOAD: usize = LARGEST_SEGMENT - RECORD_BYTES - Self::BYTES;
+    const LARGEST_PAYLOAD: usize = LARGEST_SEGMENT - RECORD_OVERHEAD - Self::BYTES;
 
     fn write(&self, out: &mut Vec<u8>) {
         out.put_u32(self.clock);
@@ -190,11 +199,12 @@ mod tests {
 
     #[test]
     fn frames_have_the_documented_bytes() {
-        let standing = Standing { ended: true, reader_gone: false, delivered: 0x0102 };
+        let standing =
+            Standing { ended: true, cut_short: true, reader_gone: false, delivered: 0x0102 };
         let order = Order::Begin(Run { offset: 0x0a0b, gap: 0x0c0d, incoming: 0x0e0f });
         assert_encodes(
             Frame { standing, piece: None, head: ClientHead { clock: 7, order }, payload: b"hi" },
-            "023d 01 0002 00000102 00000007 01 00000a0b 00000c0d 0000000000000e0f 6869",
+            "023d 21 0002 00000102 00000007 01 00000a0b 00000c0d 0000000000000e0f 6869",
         );
         let report = Report { waiting: 6, your_turn: false };
         let head = BridgeHead { clock: 1, echo: 2, heard: 3, cap: 4, slots: 5, report };
@@ -212,7 +222,7 @@ mod tests {
         };
         assert!(refusal(&[0, 29]).contains("impossible size"));
         assert!(refusal(&[2, 0x3e]).contains("impossible size"));
-        assert!(refusal(&[2, 0x3d, 32]).contains("unknown flag"));
+        assert!(refusal(&[2, 0x3d, 64]).contains("unknown flag"));
         assert!(refusal(&[2, 0x3d, 0, 2, 32]).contains("longer than its frame"));
         assert!(refusal(&[2, 0x3d, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 4]).contains("unknown kind"));
     }

@@ -47,8 +47,18 @@ impl Window {
     }
 
     /// Ends the input, and drops what has not been sent.
-    pub(crate) fn drop_input(&mut self) {
+    fn drop_input(&mut self) {
         (self.own.ended, self.outbox) = (true, VecDeque::new());
+    }
+
+    /// The same, and the peer is told that this is no orderly end.
+    pub(crate) fn cut_input_short(&mut self) {
+        self.own.cut_short = !self.told.ended;
+        self.drop_input();
+    }
+
+    pub(crate) fn output_was_cut_short(&self) -> bool {
+        self.peer.cut_short
     }
 
     pub(crate) fn input_has_ended(&self) -> bool {
@@ -149,6 +159,19 @@ mod tests {
         let mut stream = Window::default();
         assert_eq!(stream.receive(ended, b"last"), Ok(()));
         assert!(stream.receive(ended, b"more").is_err());
+    }
+
+    #[test]
+    fn a_peer_can_tell_a_stream_that_is_cut_short_from_one_that_ends() {
+        let is_cut_short = |end: fn(&mut Window)| {
+            let [mut writer, mut reader]: [Window; 2] = Default::default();
+            writer.write(b"unsent");
+            end(&mut writer);
+            let (standing, payload) = writer.send(SLOT_BYTES);
+            reader.receive(standing, &payload).unwrap();
+            reader.output_was_cut_short()
+        };
+        assert!(is_cut_short(Window::cut_input_short) && !is_cut_short(Window::end_input));
     }
 
     #[test]

@@ -160,6 +160,7 @@ impl Applicant {
     ///
     /// For as long as the link lasts, `spend` is told what more has crossed. It answers with the
     /// most slots a second, each way, that the client may have from then on, or closes the link.
+    /// The wire shows that answer, so it must not depend on `real_bytes`.
     pub async fn welcome(
         self,
         mut spend: impl FnMut(Traffic) -> Result<u16, Refusal> + Send + 'static,

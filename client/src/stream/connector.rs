@@ -15,7 +15,7 @@ use super::greeting::{ANSWER_BYTES, Hello, Welcome, decode_answer};
 use super::line::trust_words;
 use super::molded::{End, OpenLink};
 use super::pump::Pump;
-use super::renewal::{Observer, Planner};
+use super::renewal::{Callback, Planner};
 use super::sender::Sender;
 use super::{PART_BYTES, Wire, send, unblock};
 use crate::link::Link;
@@ -44,7 +44,7 @@ pub struct Connector {
     level: Option<Level>,
     seed: Option<u64>,
     takes_updates: bool,
-    observer: Observer,
+    callback: Callback,
     board: Board,
 }
 
@@ -95,7 +95,7 @@ impl Connector {
             level: None,
             seed: None,
             takes_updates: true,
-            observer: Arc::new(|_| {}),
+            callback: Arc::new(|_| {}),
             board: Board::default(),
         }
     }
@@ -119,13 +119,13 @@ impl Connector {
         Self { takes_updates, ..self }
     }
 
-    /// Tells `observer` of each bundle from a bridge that is new, or is refused on an open link.
+    /// Tells `callback` of each bundle from a bridge that is new, or is refused on an open link.
     #[must_use]
-    pub fn with_bundle_observer(
+    pub fn with_bundle_callback(
         self,
-        observer: impl Fn(Result<Epoch, InstallError>) + Send + Sync + 'static,
+        callback: impl Fn(Result<Epoch, InstallError>) + Send + Sync + 'static,
     ) -> Self {
-        Self { observer: Arc::new(observer), ..self }
+        Self { callback: Arc::new(callback), ..self }
     }
 
     /// Gives every link the same random draws, which lets an observer link them. For tests only.
@@ -136,7 +136,7 @@ impl Connector {
 
     /// Opens a molded stream over TCP, straight to the line's address.
     pub async fn connect(&self, line: &BridgeLine) -> Result<MoldedStream, ConnectError> {
-        let directory = self.directory(&line.credentials).await?;
+        let directory = self.open_directory(&line.credentials).await?;
         Ok(self.open(line.dial().await?, &line.credentials, directory).await?.into_stream())
     }
 
@@ -150,13 +150,16 @@ impl Connector {
         connection: impl ByteStream,
         credentials: &Credentials,
     ) -> Result<MoldedStream, ConnectError> {
-        let directory = self.directory(credentials).await?;
+        let directory = self.open_directory(credentials).await?;
         Ok(self.open(connection, credentials, directory).await?.into_stream())
     }
 
     /// The first step of connecting: the directory for a bridge, as its cache now has it. A caller
     /// that gets bundles in some other way installs them here, and then calls [`open`](Self::open).
-    pub async fn directory(&self, credentials: &Credentials) -> Result<Directory, ConnectError> {
+    pub async fn open_directory(
+        &self,
+        credentials: &Credentials,
+    ) -> Result<Directory, ConnectError> {
         if let Some(own) = self.own.clone() {
             // If the cached bundle is unusable, planning says so.
             return Ok(unblock(move || (own.reload(), own).1).await?);
@@ -176,7 +179,7 @@ impl Connector {
         directory: Directory,
     ) -> Result<OpenLink, ConnectError> {
         let Self { level, seed, takes_updates, .. } = *self;
-        let planner = Planner { directory, level, seed, observer: self.observer.clone() };
+        let planner = Planner { directory, level, seed, callback: self.callback.clone() };
         let mut planned = planner.plan().await?;
         let held = planned.as_ref().ok().map(|(_, bundle)| bundle.digest());
 
@@ -190,7 +193,10 @@ impl Connector {
             promptly("the bridge's bundle", wire.read_exact(part)).await?;
         }
         if held.is_none() && !bundle.is_empty() {
-            planner.install(bundle).await?.map_err(ConnectError::BadBundle)?;
+            planner.install(bundle).await?.map_err(|cause| match cause {
+                InstallError::Cache(cause) => cause.into(),
+                refusal => ConnectError::BadBundle(refusal),
+            })?;
             planned = planner.plan().await?;
         }
         let (cap, planned, board) = (welcome.cap, planned?, self.board.clone());

@@ -37,17 +37,31 @@ pub struct MoldedStream {
     task: JoinHandle<()>,
 }
 
+/// The task's end of a [`MoldedStream`]. It puts a failure on record before the reader sees an end,
+/// even if the task panics or is cancelled.
+struct FarEnd {
+    stream: DuplexStream,
+    outcome: Result<(), StreamError>,
+    failure: Arc<OnceLock<Arc<StreamError>>>,
+}
+
+impl Drop for FarEnd {
+    fn drop(&mut self) {
+        if let Err(cause) = std::mem::replace(&mut self.outcome, Ok(())) {
+            let _ = self.failure.set(Arc::new(cause));
+        }
+    }
+}
+
 impl OpenLink {
     /// Starts the link in a task, and gives its stream.
     pub fn into_stream(self) -> MoldedStream {
-        let (near, mut far) = tokio::io::duplex(BUFFER_BYTES);
-        let failure = Arc::new(OnceLock::new());
-        let recorded = failure.clone();
-        // The far end is only lent, so that a failure is on record before the reader sees an end.
+        let ((near, stream), failure) =
+            (tokio::io::duplex(BUFFER_BYTES), Arc::new(OnceLock::new()));
+        let mut far = FarEnd { stream, outcome: Err(StreamError::Cut), failure: failure.clone() };
         let task = tokio::spawn(async move {
-            if let Err(cause) = self.carry(&mut far).await {
-                let _ = recorded.set(Arc::new(cause));
-            }
+            far.outcome = self.carry(&mut far.stream).await;
+            drop(far);
         });
         MoldedStream { near, failure, task }
     }
@@ -68,6 +82,7 @@ impl OpenLink {
 impl MoldedStream {
     /// Ends the stream, and waits until the other end has ended it too and the wire has stopped.
     /// After a page that takes the rest of its surge and a murmur, which is some tens of seconds.
+    /// Success does not show that the other end read everything: it may have dropped its stream.
     pub async fn close(self) -> io::Result<()> {
         drop(self.near);
         self.task.await?;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use mockingbird_plumbing::promptly;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::time::{Sleep, sleep_until};
+use tokio::time::{Sleep, sleep_until, timeout};
 
 use super::Wire;
 use crate::link::{Departure, Link, LinkError, OUTAGE, Side};
@@ -27,7 +27,7 @@ pub enum StreamError {
     /// The connection failed.
     #[error(transparent)]
     Connection(#[from] io::Error),
-    /// The connection closed before the stream had ended.
+    /// The connection closed, or the other end gave up, before the stream had ended.
     #[error("the other end hung up in mid-stream")]
     Cut,
     /// The network or the other end stands still.
@@ -97,11 +97,13 @@ impl<S: Side, T: AsyncRead + AsyncWrite + Unpin> Pump<S, T> {
         });
         let outcome = match outcome.await {
             _ if self.link.reader_stalled() => Err(StreamError::ReaderStalled),
-            Err(StreamError::Cut) if self.link.is_finished() => Ok(()),
+            Ok(()) | Err(StreamError::Cut) => {
+                let is_whole = self.link.is_finished() && !self.link.output_was_cut_short();
+                if is_whole { Ok(()) } else { Err(StreamError::Cut) }
+            }
             outcome => outcome,
         };
-        self.close().await;
-        outcome
+        outcome.and(self.close().await)
     }
 
     /// Whatever woke the task, each frame leaves at the time that the link gave it.
@@ -148,9 +150,9 @@ impl<S: Side, T: AsyncRead + AsyncWrite + Unpin> Pump<S, T> {
     fn deliver(&mut self, now: Moment, cx: &mut Context<'_>) -> bool {
         let Some(stream) = &mut self.stream else { return false };
         if self.link.output_has_ended() {
-            // A reader that stalled has lost bytes, and must not be told of an orderly end.
+            // A reader that has lost bytes must not be told of an orderly end.
             self.told_stream_the_end = self.told_stream_the_end
-                || self.link.reader_stalled()
+                || self.link.output_was_cut_short()
                 || Pin::new(stream).poll_shutdown(cx).is_ready();
             if self.told_stream_the_end && self.link.input_has_ended() {
                 self.stream = None;
@@ -186,7 +188,7 @@ impl<S: Side, T: AsyncRead + AsyncWrite + Unpin> Pump<S, T> {
         true
     }
 
-    async fn close(self) {
+    async fn close(self) -> Result<(), StreamError> {
         let Self { mut link, mut wire, stream, origin, .. } = self;
         let linger = link.is_closed();
         let close_wire = async move {
@@ -201,16 +203,20 @@ impl<S: Side, T: AsyncRead + AsyncWrite + Unpin> Pump<S, T> {
             }
         };
         let deliver_rest = async move {
-            let Some(mut stream) = stream else { return };
-            while !link.output().is_empty()
-                && let Ok(count @ 1..) = promptly("delivering", stream.write(link.output())).await
-            {
-                link.consume(Moment::at(origin.elapsed()), count);
+            let Some(mut stream) = stream else { return Ok(()) };
+            while !link.output().is_empty() {
+                match timeout(OUTAGE.into(), stream.write(link.output())).await {
+                    Ok(Ok(count @ 1..)) => link.consume(Moment::at(origin.elapsed()), count),
+                    // The reader has left.
+                    Ok(_) => return Ok(()),
+                    Err(_) => return Err(StreamError::ReaderStalled),
+                }
             }
-            if link.output_has_ended() && !link.reader_stalled() {
+            if link.output_has_ended() && !link.output_was_cut_short() {
                 let _ = promptly("ending the stream", stream.shutdown()).await;
             }
+            Ok(())
         };
-        tokio::join!(close_wire, deliver_rest);
+        tokio::join!(close_wire, deliver_rest).1
     }
 }

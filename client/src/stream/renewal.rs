@@ -1,6 +1,5 @@
 //! A link's schedules. It can outlive its bundle, and then moves to a newer one or closes.
 
-use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,13 +21,13 @@ const CHECK: Duration = Duration::from_mins(1);
 /// would otherwise show, by the moment of the change, how many slots were spare.
 const CHECKS_TO_A_RENEWAL: u64 = 60;
 
-pub(super) type Observer = Arc<dyn Fn(Result<Epoch, InstallError>) + Send + Sync>;
+pub(super) type Callback = Arc<dyn Fn(Result<Epoch, InstallError>) + Send + Sync>;
 
 pub(super) struct Planner {
     pub(super) directory: Directory,
     pub(super) level: Option<Level>,
     pub(super) seed: Option<u64>,
-    pub(super) observer: Observer,
+    pub(super) callback: Callback,
 }
 
 impl Planner {
@@ -52,7 +51,7 @@ impl Planner {
         let directory = self.directory.clone();
         Ok(unblock(move || directory.install(&bytes)).await?.map(|installed| {
             if let (Installed::New, Some(bundle)) = (installed, self.directory.bundle()) {
-                (self.observer)(Ok(bundle.manifest().epoch));
+                (self.callback)(Ok(bundle.manifest().epoch));
             }
         }))
     }
@@ -62,22 +61,20 @@ impl Planner {
         mut in_use: Bundle,
         mut arrivals: mpsc::Receiver<Vec<u8>>,
         renew: mpsc::Sender<Schedule>,
-    ) -> Result<Infallible, StreamError> {
+    ) -> Result<!, StreamError> {
         let (mut clock, mut checks) = (interval_at(Instant::now() + CHECK, CHECK), 0u64);
         loop {
             tokio::select! {
                 Some(bytes) = arrivals.recv() => {
                     // A bridge may well lag behind this client, or follow other authorities.
                     if let Err(cause) = self.install(bytes).await? {
-                        (self.observer)(Err(cause));
+                        (self.callback)(Err(cause));
                     }
                 }
                 _ = clock.tick() => {
                     checks += 1;
                     let (schedule, latest) = self.plan().await??;
-                    let has_expired = in_use.manifest().validity.valid_until < self.directory.now();
-                    let is_time = checks.is_multiple_of(CHECKS_TO_A_RENEWAL) || has_expired;
-                    if is_time && latest.digest() != in_use.digest() {
+                    if checks.is_multiple_of(CHECKS_TO_A_RENEWAL) && latest.digest() != in_use.digest() {
                         let _ = renew.try_send(schedule);
                         in_use = latest;
                     }

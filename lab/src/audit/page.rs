@@ -1,6 +1,6 @@
 //! A report as one HTML page that needs no other file.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use mockingbird_schema::Cell;
 
 use super::report::{DefenseResult, Report};
@@ -19,7 +19,7 @@ impl Report {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width";
                 title { "Mockingbird audit" }
-                style { (PreEscaped(STYLE)) }
+                style { (Html::from_already_escaped_const(STYLE)) }
                 h1 { "Mockingbird audit" }
                 @for warning in &self.warnings { p.warning { (warning) } }
                 p.verdict { (self.verdict()) }
@@ -41,7 +41,7 @@ impl Report {
     }
 }
 
-fn table(table: &Table) -> Markup {
+fn table(table: &Table) -> Html {
     html! {
         h2 { (table.title) }
         div.scrolls {
@@ -55,7 +55,7 @@ fn table(table: &Table) -> Markup {
 }
 
 /// Each defense has a line of its own, so that none can hide another.
-fn bars(defenses: &[DefenseResult]) -> Markup {
+fn bars(defenses: &[DefenseResult]) -> Html {
     let figures = |one: &DefenseResult| {
         [one.site_named, one.cost.extra_cells.overall, one.cost.extra_time.overall]
     };
@@ -80,7 +80,7 @@ fn bars(defenses: &[DefenseResult]) -> Markup {
 }
 
 /// Both have the same scales. The text is outside the pictures, so that it stays legible on a phone.
-fn before_and_after(defenses: [&DefenseResult; 2]) -> Markup {
+fn before_and_after(defenses: [&DefenseResult; 2]) -> Html {
     let seconds = |&(cell, _): &(Cell, bool)| cell.time().as_secs_f64();
     let end = defenses.iter().flat_map(|one| one.example.last()).map(seconds).fold(1e-3, f64::max);
     // For each slice and direction: the real cells, and all.

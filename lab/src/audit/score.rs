@@ -41,8 +41,10 @@ pub(crate) fn five_visits(closed: &[Scored], sites: usize) -> Option<f32> {
         ((0..sites).map(total).collect(), visits[0].1)
     };
     let by_site = closed.chunk_by(|a, b| a.1 == b.1);
-    let together: Vec<Scored> =
-        by_site.flat_map(|visits| visits.chunks_exact(VISITS_TOGETHER)).map(sum).collect();
+    let together: Vec<Scored> = by_site
+        .flat_map(|visits| visits.as_chunks::<VISITS_TOGETHER>().0)
+        .map(|visits| sum(visits))
+        .collect();
     (!together.is_empty()).then(|| named_within(1, &together, sites))
 }
 

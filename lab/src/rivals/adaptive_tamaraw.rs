@@ -12,10 +12,10 @@ use super::{Rules, Tamaraw};
 use crate::Defended;
 
 /// When the classifier is asked, in median durations of a visit.
-const CHECKS: [f64; 3] = [0.25, 0.5, 1.0];
+const CHECKS: [f64; 4] = [0.25, 0.5, 1.0, 2.0];
 const TREES: usize = 16;
 /// A set's rate is this many half octaves from the global one.
-const RUNGS: [i8; 3] = [0, -1, 1];
+const RUNGS: [i8; 7] = [0, -1, 1, -2, 2, -4, 4];
 /// How many visits to each site a set's rates are chosen on.
 const VISITS_FOR_RATES: usize = 3;
 
@@ -99,15 +99,19 @@ impl AdaptiveTamaraw {
     }
 
     fn cheapest(self, switcher: &Switcher, safe_from: Micros, sites: &[Vec<Example<'_>>]) -> Set {
-        let priced = |rungs: [i8; 2]| {
-            let set = Set { safe_from, rungs };
+        let price = |rungs: &[i8; 2]| {
+            let set = Set { safe_from, rungs: *rungs };
             let examples = sites.iter().flat_map(|site| site.iter().take(VISITS_FOR_RATES));
             let tallies = examples.map(|one| switcher.replay(one.trace, |_, _| Some(set)).tally);
             let cost = tallies.sum::<Tally>().cost();
-            (f64::from(cost.extra_cells) + self.price * f64::from(cost.extra_time), set)
+            f64::from(cost.extra_cells) + self.price * f64::from(cost.extra_time)
         };
-        let all = RUNGS.into_iter().flat_map(|up| RUNGS.map(|down| [up, down])).map(priced);
-        all.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Set { safe_from, rungs: [0; 2] }, |a| a.1)
+        let best = |choices: [[i8; 2]; RUNGS.len()]| {
+            let priced = choices.into_iter().map(|rungs| (price(&rungs), rungs));
+            priced.min_by(|a, b| a.0.total_cmp(&b.0)).map_or([0; 2], |(_, rungs)| rungs)
+        };
+        let [_, down] = best(RUNGS.map(|down| [0, down]));
+        Set { safe_from, rungs: best(RUNGS.map(|up| [up, down])) }
     }
 }
 
@@ -124,7 +128,7 @@ impl Switcher {
                 let elapsed = *self.checks.get(check).filter(|&&due| start + due <= now)?;
                 let set = guess(check, &trace[first..link.delivered()]);
                 check += 1;
-                let Set { rungs, .. } = set.filter(|set| set.safe_from <= elapsed)?;
+                let Set { rungs, .. } = set.filter(|set| set.safe_from == elapsed)?;
                 check = CHECKS.len();
                 if rungs != [0; 2] {
                     link.decide(now, Choice::Stream { rungs });

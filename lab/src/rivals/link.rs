@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mockingbird_molder::{Choice, Decision};
+use mockingbird_molder::{Choice, Decision, Moment};
 use mockingbird_replay::{Feed, Page};
 use mockingbird_schema::Direction::{Incoming, Outgoing};
 use mockingbird_schema::{Cell, Direction, Micros, Trace};
@@ -98,7 +98,7 @@ impl Link<'_> {
 
     /// Notes a change that shows on the wire, so that the same attackers apply as to our molders.
     pub(super) fn decide(&mut self, at: Micros, choice: Choice) {
-        self.decisions.push(Decision { at, choice });
+        self.decisions.push(Decision { at: Moment::at(at), choice });
     }
 
     fn next_ready(&self) -> Micros {

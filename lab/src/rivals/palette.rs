@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use mockingbird_molder::Choice;
+use mockingbird_molder::{Choice, Moment};
 use mockingbird_schema::{Micros, Site, Trace};
 use mockingbird_traces::Visit;
 use rand::RngExt;
@@ -107,7 +107,8 @@ impl Palette {
                 held > 2 * seen.partition_point(|&n| n + FREE_DUMMIES <= cells)
             };
             let best = (1..).take_while(|&cells| gains_by_more(cells)).count() + 1;
-            ((self.scale * best as f64).ceil() as usize, seen.len())
+            let scale = if seen.is_empty() { 1.0 } else { self.scale };
+            ((scale * best as f64).ceil() as usize, seen.len())
         };
         let (cells, busy) = (from..from + SLOTS).map(slot).unzip();
         Lane { cells, busy }
@@ -168,7 +169,7 @@ impl Matrices {
             link.decide(start, if link.delivered() == 0 { Choice::Surge } else { Choice::Wake });
             let mut now = start;
             loop {
-                now = now.next_on_grid(origin, slot);
+                now = Moment::at(now).next_on_grid(Moment::at(origin), slot).since_origin();
                 let waiting = BOTH_WAYS.map(|direction| link.waiting(direction, now));
                 let arrived = link.delivered() + waiting[0] + waiting[1];
                 if let Some(&(_, site)) = later.next_if(|start| start.0 < arrived) {

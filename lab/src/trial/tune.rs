@@ -63,8 +63,10 @@ pub(super) fn tune(
                 [3, 12, 6].map(|best| rng.random_range(0..tried.len().min(best)));
             let moved = |(at, knob): (usize, &Knob)| {
                 let along = tried[base].1[at] + 0.6 * (tried[to].1[at] - tried[from].1[at]);
-                let jitter = rng.random_range(-reach..reach) * rng.random::<f64>().sqrt();
                 let [least, most] = [knob.range.start(), knob.range.end()];
+                // A value just below its bound, such as a decay, needs finer moves.
+                let reach = reach * (most / knob.default).ln().clamp(0.1, 1.0);
+                let jitter = rng.random_range(-reach..reach) * rng.random::<f64>().sqrt();
                 (along + jitter).clamp((least / knob.default).ln(), (most / knob.default).ln())
             };
             knobs.iter().enumerate().map(moved).collect::<Vec<_>>()
@@ -103,7 +105,7 @@ impl Bench<'_> {
             true => Defense::Browsing(Shaping::Walk),
             false => Defense::Molded(Shaping::Walk, Model::Causal, Hints::None),
         };
-        let options = PlanOptions { level: Some(level), ..PlanOptions::default() };
+        let options = PlanOptions::default().with_level(Some(level));
         let (ours, mut rng) =
             (Defender::new(self.bundle, defense, options), StdRng::seed_from_u64(self.seed));
         let mut tally = Tally::default();

@@ -1,7 +1,6 @@
 //! Accepting connections, and closing those that hold a place without using it.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::atomic::AtomicUsize;
@@ -73,7 +72,7 @@ impl Listener {
         self.socket.local_addr().map(|address| format!("{scheme}://{address}")).unwrap_or_default()
     }
 
-    pub(super) async fn accept(&self, state: &Arc<State>) -> Infallible {
+    pub(super) async fn accept(&self, state: &Arc<State>) -> ! {
         let mut sweeps = tokio::time::interval(SWEEP);
         sweeps.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let sweep = async {
@@ -171,7 +170,7 @@ impl Connection {
                 let length = std::mem::take(response.body_mut()).len();
                 response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
             }
-            std::future::ready(Ok::<_, Infallible>(response.map(Full::<Bytes>::new)))
+            std::future::ready(Ok::<_, !>(response.map(Full::<Bytes>::new)))
         });
         // A client's errors are its own affair, and logging them would let it fill the log.
         let _ = pin!(watcher.watch(http.serve_connection(TokioIo::new(stream), service))).await;

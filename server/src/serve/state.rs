@@ -1,7 +1,6 @@
 //! What a running server holds: the files that it answers with, and how it is doing.
 
 use std::collections::{BTreeMap, HashMap};
-use std::convert::Infallible;
 use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -96,7 +95,7 @@ impl State {
     }
 
     /// Picks up bundles and certificates that anyone puts in the folder.
-    pub(super) async fn watch_files(self: &Arc<Self>) -> Infallible {
+    pub(super) async fn watch_files(self: &Arc<Self>) -> ! {
         loop {
             tokio::time::sleep(WATCH_PERIOD).await;
             let state = self.clone();

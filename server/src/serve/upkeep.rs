@@ -1,6 +1,5 @@
 //! Where a running server's new bundles come from.
 
-use std::convert::Infallible;
 use std::error::Error;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -49,7 +48,7 @@ pub struct PublishFailure {
 }
 
 impl Upkeep {
-    pub(super) async fn run(self, state: &Arc<State>) -> Infallible {
+    pub(super) async fn run(self, state: &Arc<State>) -> ! {
         let recheck = RECHECK.min(state.config.period);
         match self {
             Self::None => std::future::pending().await,
@@ -63,7 +62,7 @@ impl Upkeep {
 }
 
 /// A failure stands until the next try, or until no bundle is due, as after a `publish` by hand.
-async fn keep_publishing(program: &Path, state: &State, recheck: Duration) -> Infallible {
+async fn keep_publishing(program: &Path, state: &State, recheck: Duration) -> ! {
     let mut next_try = Instant::now();
     loop {
         let home = state.home.clone();

@@ -1,6 +1,6 @@
 //! The status as a page, for someone who has not read the manual.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use mockingbird_schema::Estimate;
 
 use super::{ENDPOINTS, LevelSummary, Status, Summary, percent};
@@ -44,14 +44,14 @@ const COLUMNS: [Column; 4] = [
     },
 ];
 
-pub(super) fn of(status: &Status) -> Markup {
+pub(super) fn of(status: &Status) -> Html {
     html! {
         (DOCTYPE)
         html lang="en" {
             meta charset="utf-8";
             meta name="viewport" content="width=device-width";
             title { "Mockingbird directory" }
-            style { (PreEscaped(include_str!("page.css"))) }
+            style { (Html::from_already_escaped_const(include_str!("page.css"))) }
             h1 { "Mockingbird directory" }
             small { "It tells Tor clients how to shape their traffic, so that its pattern does not give away the site." }
             @if !status.problems().is_empty() {
@@ -75,7 +75,7 @@ pub(super) fn of(status: &Status) -> Markup {
     }
 }
 
-fn verdict(bundle: &Summary) -> Markup {
+fn verdict(bundle: &Summary) -> Html {
     html! { section {
         @if let Some(estimate) = bundle.estimate {
             p.figures {
@@ -95,7 +95,7 @@ fn verdict(bundle: &Summary) -> Markup {
     } }
 }
 
-fn levels(bundle: &Summary) -> Markup {
+fn levels(bundle: &Summary) -> Html {
     let is_filled = |column: &&Column| bundle.levels.iter().find_map(column.of_level).is_some();
     let columns: Vec<_> = COLUMNS.iter().filter(is_filled).collect();
     html! {
@@ -118,7 +118,7 @@ fn levels(bundle: &Summary) -> Markup {
     }
 }
 
-fn particulars(bundle: &Summary, status: &Status) -> Markup {
+fn particulars(bundle: &Summary, status: &Status) -> Html {
     html! {
         h2 { "The bundle" }
         p { "A bundle is the signed file that clients download from here." }

@@ -102,7 +102,7 @@ fn a_survey_accounts_for_every_file_where_reading_stops() {
         fs::remove_file(set.path().join(broken)).unwrap();
     }
     assert_eq!(names(&read(set.path()).unwrap()), ["5", "a.org-0", "b.org-0"]);
-    assert!(matches!(read(&set.path().join("a.org-1.failed")), Err(ReadError::Empty(_))));
+    std::assert_matches!(read(&set.path().join("a.org-1.failed")), Err(ReadError::Empty(_)));
 }
 
 #[test]
