@@ -2,9 +2,9 @@
 //!
 //! These need a C and a C++ compiler, pkg-config and valgrind.
 
-use std::env::current_exe;
 use std::io::Write;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::{fs, thread};
 
 use crate::support::assert_says;
@@ -19,13 +19,15 @@ const VALGRIND: &str = "valgrind --quiet --error-exitcode=1 --leak-check=full --
 /// Adds the library's `source`, and Cargo's output as `built`.
 fn equip(sandbox: &Sandbox) {
     symlink(SOURCE, sandbox.path("source")).unwrap();
-    symlink(current_exe().unwrap().ancestors().nth(2).unwrap(), sandbox.path("built")).unwrap();
+    symlink(Path::new(env!("CARGO_BIN_EXE_mockingbird")).parent().unwrap(), sandbox.path("built"))
+        .unwrap();
 }
 
-/// A script that installs the C library, and builds `program` against it.
+/// A script that installs the C library, and builds `program` against it. Cargo does not tell
+/// a test where it put a dependency, so this takes the latest build.
 fn build(program: &str) -> String {
     format!(
-        "source/install prefix built/deps
+        "source/install prefix $(dirname $(ls -t built/build/mockingbird-ffi/*/out/*.so | sed -n 1p))
         export PKG_CONFIG_PATH=prefix/lib/pkgconfig LD_LIBRARY_PATH=prefix/lib
         {COMPILE} source/{program} $(pkg-config --cflags --libs mockingbird) -pthread -o program"
     )

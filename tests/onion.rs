@@ -259,7 +259,8 @@ fn the_bundle_is_checked_and_refreshed() {
     let command = format!("onion {FILES} --upstream {} --listen", site.plain);
     let taken = site.padded.trim_start_matches("http://");
     sandbox.fails(&format!("{command} {taken}"), "cannot listen on");
-    sandbox.fails(&format!("{command} 127.0.0.1:0 --from {}", site.plain), "--socks");
+    let unrouted = format!("! mockingbird {command} 127.0.0.1:0 --from {} 2>&1", site.plain);
+    assert_says(sandbox.shell(&unrouted), "--socks");
     sandbox.write("bundle", BOB.sign(&SMALL));
     sandbox.fails(&format!("{command} 127.0.0.1:0"), "signed by 0 of the trusted");
 }

@@ -2,9 +2,9 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.13
-  - pytorch-cpu=2.14
-  - numpy=2.5
+  - python=3.11
+  - pytorch-cpu=2.13
+  - numpy=2.4
   - scikit-learn=1.9
   - matplotlib-base=3.11
   - mypy=2.3

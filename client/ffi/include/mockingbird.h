@@ -9,6 +9,7 @@
 //           need it to themselves. Any handle may move between threads.
 // Forks     Each side draws its own random numbers. A schedule or a molder that exists at the fork
 //           has made its next walk already, so use it on one side. A link stays with the parent.
+// Signals   A process that uses links or fetchers must ignore SIGPIPE.
 // Time      A molder's times are microseconds from an origin of your choice, and must not go back.
 
 #ifndef MOCKINGBIRD_H
@@ -342,7 +343,7 @@ enum mb_status mb_fetcher_new(const char *const *mirrors,
 // Asks the mirrors, in random order, until one has a newer bundle. `*is_new` says whether one had.
 //
 // It blocks on the network, so call it on a worker thread; others can plan meanwhile. Call it when
-// mb_directory_next_refresh() says, and never because of a visit. The process must ignore SIGPIPE.
+// mb_directory_next_refresh() says, and never because of a visit.
 enum mb_status mb_directory_refresh(const struct mb_directory *directory,
                                     const struct mb_fetcher *fetcher,
                                     bool *is_new);
@@ -383,8 +384,8 @@ enum mb_status mb_connect(const char *bridge_line,
 #endif
 
 #if defined(MB_NET)
-// Does as mb_connect() over `socket`, a TCP or Unix stream socket that you have connected to the
-// bridge. The link uses a duplicate, and makes both non-blocking. Close yours after the call.
+// Does as mb_connect() over `socket`, a TCP or Unix stream socket that you have just connected to
+// the bridge. The link uses a duplicate, and makes both non-blocking. Close yours after the call.
 enum mb_status mb_connect_over(int socket,
                                const char *bridge_line,
                                const char *cache,

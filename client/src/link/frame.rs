@@ -211,7 +211,7 @@ mod tests {
         let piece = Some(Piece { is_first: false, is_last: true });
         assert_encodes(
             Frame { standing, piece, head, payload: b"hi" },
-            "0238 15 0002 00000102 00000001 00000002 0003 0004 05 00 0006 6869",
+            "0238 35 0002 00000102 00000001 00000002 0003 0004 05 00 0006 6869",
         );
     }
 

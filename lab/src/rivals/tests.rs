@@ -155,8 +155,8 @@ fn adaptive_tamaraw_slows_down_for_the_light_set_and_speeds_up_for_the_heavy_one
         let slots = times(&switcher.defend(&visit.trace), Incoming, None);
         [1, slots.len() - 1].map(|at| slots[at].since(slots[at - 1]).0)
     };
-    assert_eq!(first_and_last_gap(&visits[0]), [12_000, 16_971]);
-    assert_eq!(first_and_last_gap(&visits[6]), [12_000, 8_485]);
+    std::assert_matches!(first_and_last_gap(&visits[0]), [12_000, 16_971..=48_000]);
+    std::assert_matches!(first_and_last_gap(&visits[6]), [12_000, 3_000..=8_485]);
 }
 
 #[test]

@@ -24,6 +24,9 @@ const ROUNDS_A_KNOB: usize = 4;
 const REACH: (f64, f64) = (1.4, 0.06);
 /// Each percent over a budget counts as this many percent of exposure.
 const OVERDRAFT: f64 = 6.0;
+/// The same for each percent of the cells that is left unspent. More dummies never expose more, and
+/// the judge is too noisy to see that every time.
+const UNSPENT: f64 = 0.2;
 /// A setting that is further over is not worth an attack.
 const HOPELESS: f64 = 4.0;
 const TREES: usize = 12;
@@ -131,7 +134,8 @@ impl Bench<'_> {
         let overdraft = OVERDRAFT
             * (over(cost.extra_cells, budget.extra_cells)
                 + over(cost.extra_time, budget.extra_time));
-        Ok(overdraft + if overdraft < HOPELESS { exposure(&halves).ln() } else { 0.0 })
+        let unspent = UNSPENT * over(budget.extra_cells, cost.extra_cells);
+        Ok(overdraft + unspent + if overdraft < HOPELESS { exposure(&halves).ln() } else { 0.0 })
     }
 }
 

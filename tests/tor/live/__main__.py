@@ -49,8 +49,8 @@ def side_by_side(jobs: Sequence[Callable[[], None]]) -> None:
         for job in jobs:
             running.append(threads.submit(job))
             time.sleep(STAGGER_SECONDS)
-        for job in running:
-            job.result()
+        for started in running:
+            started.result()
 
 
 def print_table(figures: dict[str, cost.Rows]) -> None:
