@@ -46,7 +46,8 @@ pub fn sign_again(bundle: &[u8]) -> Option<Vec<u8>> {
         rest.get(1 + ENDORSEMENT..)?.split_at_checked(references_length)?;
 
     let manifest = [&section(references)?, &section(detector)?, manifest].concat();
-    let signature = sign(&[b"mockingbird manifest v1\0", &CERTIFICATE[..80], &manifest]);
+    let domain = format!("mockingbird manifest v{}\0", u16::from_le_bytes([header[8], header[9]]));
+    let signature = sign(&[domain.as_bytes(), &CERTIFICATE[..80], &manifest]);
     let length = (manifest.len() as u32).to_le_bytes();
     Some(
         [&header[..10], &length, &manifest, &[1], &CERTIFICATE, &signature, references, detector]
