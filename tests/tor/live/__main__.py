@@ -76,6 +76,7 @@ def measure_cost(setups: list[Setup], parts: list[str], records: Path, short: bo
         chosen(idle=partial(idle, learned=False, tabs=False)),
         chosen(idle=partial(idle, learned=True, tabs=False)),
         chosen(video=cost.video, idle=partial(idle, learned=False, tabs=True)),
+        chosen(idle=partial(idle, learned=True, tabs=True)),
         chosen(pages=partial(cost.pages, short=short)),
     ]
     try:
