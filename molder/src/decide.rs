@@ -13,7 +13,11 @@ const SETTLED_STRETCH: Micros = Micros::from_secs(4);
 /// A stream takes the lowest rung whose slots its traffic would fill to this percentage at most.
 const COMFORTABLE: f64 = 0.8;
 /// A page opens with round trips that need little more.
-pub(crate) const PROBE_RUNGS: [i8; 2] = [-1, -3];
+const PROBE_RUNGS: [i8; 2] = [-1, -3];
+/// A slow probe has this many slots each way in a murmur's beat, which is enough for a handshake.
+const SLOW_PROBE_SLOTS: u64 = 3;
+/// A beacon never makes this many cells wait.
+const PROBE_BACKLOG: u32 = 10;
 /// Traffic that takes this many surges without a rest is no page.
 const SURGES_A_PAGE: u8 = 3;
 const LOWEST_RUNG: i8 = -10;
@@ -67,8 +71,11 @@ pub enum Choice {
         /// How many times the beat has doubled.
         thinning: u8,
     },
-    /// Stream slowly for a moment, to see whether a page has begun.
-    Probe,
+    /// Stream for a moment, to see whether a page has begun.
+    Probe {
+        /// Whether it has only the slots for a beacon or a handshake, since few cells have waited.
+        is_slow: bool,
+    },
     /// Start a fresh surge.
     Surge,
     /// Stream.
@@ -135,7 +142,7 @@ impl Course {
             }
             Choice::Stop | Choice::Wake => Some(Choice::Murmur { thinning: 0 }),
             Choice::Murmur { thinning } => self.murmur(now, thinning),
-            Choice::Probe => self.probe(now),
+            Choice::Probe { is_slow } => self.probe(now, is_slow),
             Choice::Surge => self.surge(now),
             Choice::Stream { rungs: [0, 0] } if !self.is_settled(now) => {
                 (self.legs >= now.pace.stream.tail.into()).then(|| self.surge(now))?
@@ -143,26 +150,27 @@ impl Course {
             Choice::Stream { rungs } => self.stream(now, rungs),
         };
         let choice = choice.filter(|&choice| choice != self.choice || choice == Choice::Surge)?;
+        let was_probing = matches!(self.choice, Choice::Probe { .. });
         if choice == Choice::Surge {
             // After a restart or a probe, the page's opening has passed.
             let Murmur { beat, grid, .. } = now.pace.murmur;
-            let beats = if self.before == Some(Choice::Stop) || self.choice == Choice::Probe {
-                0
-            } else {
-                grid.into()
-            };
+            let beats =
+                if self.before == Some(Choice::Stop) || was_probing { 0 } else { grid.into() };
             let opening = now.pace.ticks(Micros(beat.0 * beats));
             self.surges = self.surges.saturating_add(1);
             (self.page, self.early_check) = (0, opening + u32::from(now.pace.stream.early_check));
         }
-        (self.before, self.choice, self.legs, self.heard) = (Some(self.choice), choice, 0, false);
+        // A probe that speeds up ends when it would have anyway.
+        let goes_on = was_probing && matches!(choice, Choice::Probe { .. });
+        self.legs = if goes_on { self.legs } else { 0 };
+        (self.before, self.choice, self.heard) = (Some(self.choice), choice, false);
         Some(choice)
     }
 
     fn murmur(&mut self, now: &Situation<'_>, thinning: u8) -> Option<Choice> {
         let rules = now.pace.murmur;
         self.heard |= now.waiting > 0 || now.demand.fill(1).cells() > 0;
-        if thinning > 0 || self.before == Some(Choice::Probe) {
+        if thinning > 0 || matches!(self.before, Some(Choice::Probe { .. })) {
             (self.age, self.surges) = (0, 0);
         }
         let is_page = match self.before {
@@ -177,10 +185,12 @@ impl Course {
             _ => now.waiting >= rules.trigger.into(),
         };
         if is_page {
-            let on_grid = matches!(self.before, None | Some(Choice::Murmur { .. } | Choice::Probe))
-                || self.legs.is_multiple_of(rules.grid.into());
+            let on_grid =
+                matches!(self.before, None | Some(Choice::Murmur { .. } | Choice::Probe { .. }))
+                    || self.legs.is_multiple_of(rules.grid.into());
             let probes = now.pace.stream.probe > 0 && self.before != Some(Choice::Stop);
-            return if probes { Some(Choice::Probe) } else { on_grid.then_some(Choice::Surge) };
+            let probe = Choice::Probe { is_slow: now.waiting < PROBE_BACKLOG };
+            return if probes { Some(probe) } else { on_grid.then_some(Choice::Surge) };
         }
         if !self.legs.is_multiple_of(rules.stretch.into()) {
             return None;
@@ -195,12 +205,16 @@ impl Course {
         }
     }
 
-    fn probe(&self, now: &Situation<'_>) -> Option<Choice> {
+    fn probe(&self, now: &Situation<'_>, is_slow: bool) -> Option<Choice> {
         let (ticks, few) = (u32::from(now.pace.stream.probe), now.pace.surge.quiet_cells.into());
         let has_died_down =
             || now.demand.fill((2 * ticks).div_ceil(5)).cells() + now.waiting <= few;
-        (self.legs >= ticks)
-            .then(|| if has_died_down() { Choice::Murmur { thinning: 0 } } else { Choice::Surge })
+        if self.legs < ticks {
+            return (now.waiting >= PROBE_BACKLOG).then_some(Choice::Probe { is_slow: false });
+        }
+        // A beacon has no tail that would need a thick murmur.
+        let murmur = Choice::Murmur { thinning: is_slow.into() };
+        Some(if has_died_down() { murmur } else { Choice::Surge })
     }
 
     fn surge(&self, now: &Situation<'_>) -> Option<Choice> {
@@ -303,6 +317,12 @@ impl Situation<'_> {
 }
 
 impl Pace {
+    /// Slots a second in a probe, outgoing and incoming.
+    pub(crate) fn probe_rates(&self, is_slow: bool) -> [u32; 2] {
+        let slow = (SLOW_PROBE_SLOTS * Micros::from_secs(1).0 / self.murmur.beat.0) as u32;
+        self.stream_rates(PROBE_RUNGS).map(|rate| if is_slow { rate.min(slow) } else { rate })
+    }
+
     /// Slots a second at `rungs`, outgoing and incoming.
     pub(crate) fn stream_rates(&self, rungs: [i8; 2]) -> [u32; 2] {
         let outgoing = f64::from(self.surge.outgoing) / 256.0;

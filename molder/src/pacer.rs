@@ -1,6 +1,6 @@
 //! From decisions to timed slots, a leg at a time.
 
-use crate::decide::{Course, LONG_QUEUE, PROBE_RUNGS, Situation};
+use crate::decide::{Course, LONG_QUEUE, Situation};
 use crate::demand::Demand;
 use crate::weave::{WHOLE, Weave, even_slots};
 use crate::{Choice, Direction, Micros, Moment, Pace, Schedule, State, Unpaced};
@@ -82,7 +82,7 @@ impl Pacer {
             Choice::Stop | Choice::Wake => State::Stopped,
             Choice::Murmur { .. } => State::Murmur,
             Choice::Surge => State::Surge,
-            Choice::Probe | Choice::Stream { .. } => State::Stream,
+            Choice::Probe { .. } | Choice::Stream { .. } => State::Stream,
         }
     }
 
@@ -139,7 +139,7 @@ impl Pacer {
                 let rates = [outgoing, rate - outgoing];
                 (rates, rates[0] <= self.ceiling[0] && rates[1] <= self.ceiling[1])
             }
-            Choice::Probe => (self.pace.stream_rates(PROBE_RUNGS), false),
+            Choice::Probe { is_slow } => (self.pace.probe_rates(is_slow), false),
             Choice::Stream { rungs } => (self.pace.stream_rates(rungs), false),
         };
 

@@ -253,9 +253,21 @@ fn a_probe_carries_a_late_image_and_gives_a_page_its_surge() {
     for (cells, next) in [(60, MURMUR), (600, Choice::Surge)] {
         let mut link = Link::murmuring(pace.clone());
         link.send(Outgoing, 5).send(Incoming, cells).until(12.5);
-        assert_eq!(link.story(), [(0.0, Choice::Probe), (2.0, next)]);
-        assert_eq!(link.rates(10.5, 11.5), [72, 106]);
+        let probes = [true, false].map(|is_slow| Choice::Probe { is_slow });
+        assert_eq!(link.story(), [(0.0, probes[0]), (0.5, probes[1]), (2.0, next)]);
+        assert_eq!(link.rates(11.0, 12.0), [72, 106]);
     }
+}
+
+#[test]
+fn a_beacon_that_is_large_enough_for_a_probe_gets_only_a_slow_one() {
+    let mut pace = pace();
+    pace.stream.probe = 4;
+    let mut link = Link::murmuring(pace);
+    link.send(Outgoing, 6).send(Incoming, 3).until(12.5);
+    let thinner = Choice::Murmur { thinning: 1 };
+    assert_eq!(link.story(), [(0.0, Choice::Probe { is_slow: true }), (2.0, thinner)]);
+    assert_eq!(link.rates(10.5, 11.5), [32, 30]);
 }
 
 #[test]

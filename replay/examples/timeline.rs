@@ -86,7 +86,7 @@ fn states(decisions: &[Decision]) -> String {
     let name = |choice| match choice {
         Choice::Murmur { .. } => "murmur",
         Choice::Surge => "surge",
-        Choice::Probe | Choice::Stream { .. } => "stream",
+        Choice::Probe { .. } | Choice::Stream { .. } => "stream",
         _ => "stopped",
     };
     let mut changes = vec![(8.0, "stopped")];

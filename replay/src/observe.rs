@@ -69,7 +69,7 @@ impl Observed {
                     (seen.peak, rate) = (seen.peak.max(rung), (rung / 2.0).exp2());
                 }
                 // Its rate hardly counts, but that there was one does.
-                Choice::Probe => rate = 0.3,
+                Choice::Probe { is_slow } => rate = if is_slow { 0.03 } else { 0.3 },
                 _ => {}
             }
             let (kind, code) = kind_and_code(decision.choice);
@@ -99,7 +99,7 @@ impl Observed {
 fn kind_and_code(choice: Choice) -> (usize, f32) {
     match choice {
         Choice::Murmur { thinning } => (usize::from(thinning > 0), -f32::from(thinning)),
-        Choice::Probe => (2, 10.0),
+        Choice::Probe { is_slow } => (2, if is_slow { 5.0 } else { 10.0 }),
         Choice::Surge => (3, 20.0),
         Choice::Stream { rungs: [up, down] } => (4, 40.0 + f32::from(down) + f32::from(up) / 64.0),
         Choice::Stop => (5, -10.0),
