@@ -14,7 +14,7 @@ from pathlib import Path
 
 FOLDS = 5
 # The lookup needs a bundle that lists the sites.
-ATTACKERS = "forest,burst_network"
+ATTACKERS = "forest,windows,burst_network"
 UNSEEN_FROM = 1_000_000
 
 Visits = dict[str, list[Path]]

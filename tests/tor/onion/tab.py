@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import select
 import subprocess
 import tempfile
 from collections import deque
@@ -11,6 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 Message = dict[str, Any]
+# After the load event, a request that is silent for this many seconds has failed.
+PATIENCE = 15
 # The limit ends a browser that hangs. Only a profile's own proxy and loopback can be reached.
 COMMAND = """exec timeout 900 chromium --user-data-dir="$0" --remote-debugging-pipe --headless \
     --no-sandbox --disable-gpu --no-first-run --no-startup-window --window-size=1400,900 \
@@ -51,6 +54,10 @@ class Chromium(ExitStack):
         text, _, self.unread = self.unread.partition(b"\0")
         return dict(json.loads(text))
 
+    def has_more(self) -> bool:
+        waiting = self.events or b"\0" in self.unread
+        return bool(waiting or select.select([self.messages], [], [], PATIENCE)[0])
+
     def call(self, method: str, session: str = "", **parameters: object) -> Message:
         number = next(self.numbers)
         command = {"id": number, "method": method, "params": parameters, "sessionId": session}
@@ -80,13 +87,16 @@ class Chromium(ExitStack):
         start = end = 0.0
         pending: dict[str, str] = {}
         requests: dict[str, bool] = {}
-        while pending or not end:
+        while not end or (pending and self.has_more()):
             event = self.events.popleft() if self.events else self.read()
             if event.get("sessionId") != session:
                 continue
             details = event["params"]
             request = details.get("requestId")
             match event["method"]:
+                # A worker's script ends in the worker's own session, where this does not look.
+                case "Network.requestWillBeSent" if not details["loaderId"]:
+                    pass
                 case "Network.requestWillBeSent" if details["request"]["url"].startswith("http"):
                     start = start or details["timestamp"]
                     pending[request] = urlsplit(details["request"]["url"]).path
@@ -98,4 +108,4 @@ class Chromium(ExitStack):
                     pending.pop(request, None)
                 case "Page.loadEventFired" if start:
                     end = details["timestamp"]
-        return end - start, requests
+        return end - start, requests | dict.fromkeys(pending.values(), False)
