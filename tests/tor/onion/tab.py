@@ -14,6 +14,8 @@ from urllib.parse import urlsplit
 Message = dict[str, Any]
 # After the load event, a request that is silent for this many seconds has failed.
 PATIENCE = 15
+# Fonts, icons and scripts start further requests after it, and the page changes as they end.
+SETTLING = 2
 # The limit ends a browser that hangs. Only a profile's own proxy and loopback can be reached.
 COMMAND = """exec timeout 900 chromium --user-data-dir="$0" --remote-debugging-pipe --headless \
     --no-sandbox --disable-gpu --no-first-run --no-startup-window --window-size=1400,900 \
@@ -54,9 +56,9 @@ class Chromium(ExitStack):
         text, _, self.unread = self.unread.partition(b"\0")
         return dict(json.loads(text))
 
-    def has_more(self) -> bool:
+    def has_more(self, seconds: int) -> bool:
         waiting = self.events or b"\0" in self.unread
-        return bool(waiting or select.select([self.messages], [], [], PATIENCE)[0])
+        return bool(waiting or select.select([self.messages], [], [], seconds)[0])
 
     def call(self, method: str, session: str = "", **parameters: object) -> Message:
         number = next(self.numbers)
@@ -83,11 +85,11 @@ class Chromium(ExitStack):
         return Load(seconds, screenshot, requests)
 
     def follow(self, session: str) -> tuple[float, dict[str, bool]]:
-        """Waits for the load event and the end of every request."""
+        """Waits for the load event and the end of every request, and then for quiet."""
         start = end = 0.0
         pending: dict[str, str] = {}
         requests: dict[str, bool] = {}
-        while not end or (pending and self.has_more()):
+        while not end or self.has_more(PATIENCE if pending else SETTLING):
             event = self.events.popleft() if self.events else self.read()
             if event.get("sessionId") != session:
                 continue
