@@ -7,8 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex};
 
 use hyper::Uri;
-
-use crate::lock;
+use mockingbird_plumbing::lock;
 
 /// A full catalog starts again, since a first load is padded too.
 const MOST_ENTRIES: usize = 1 << 14;

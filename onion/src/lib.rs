@@ -33,7 +33,3 @@ fn whole(bytes: impl Into<hyper::body::Bytes>) -> Body {
     use http_body_util::{BodyExt, Full};
     Full::new(bytes.into()).map_err(BodyError::from).boxed_unsync()
 }
-
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -12,9 +12,10 @@ use hyper::body::{Bytes, Frame};
 use lol_html::html_content::ContentType;
 use lol_html::send::{Element, HtmlRewriter, Settings};
 use lol_html::{MemorySettings, OutputSink, element};
+use mockingbird_plumbing::lock;
 
 use crate::plan::Plan;
-use crate::{Body, BodyError, dummy, lock, policy};
+use crate::{Body, BodyError, dummy, policy};
 
 /// Dummies go before the first of these. That is ahead of a `<base>`, which could send them to
 /// another host, and outside any element that would keep them from loading.

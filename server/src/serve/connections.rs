@@ -17,13 +17,13 @@ use hyper::{Method, Request, header};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
-use mockingbird_plumbing::accept_each;
+use mockingbird_plumbing::{accept_each, lock};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::AbortHandle;
 
 use super::respond::Responder;
-use super::state::{State, lock};
+use super::state::State;
 use super::tls::Reloadable;
 
 /// A connection is closed if in this time it neither finishes a request nor takes [`SLOWEST`]

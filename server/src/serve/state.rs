@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use mockingbird_plumbing::lock;
 use mockingbird_schema::Digest;
 
 use super::metrics::Metrics;
@@ -143,9 +144,4 @@ impl State {
         tracing::info!(epoch = bundle.manifest().epoch.0, "serving a bundle");
         Ok(())
     }
-}
-
-/// What these mutexes guard is whole between any two statements, so poison means nothing.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
